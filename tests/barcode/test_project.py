@@ -108,6 +108,18 @@ def test_two_windows_merge_different_sections_and_clash_on_the_same(project):
     assert [s.note for s in barcode.Project(project.folder).sections[:2]] == ["mine", "theirs"]
 
 
+def test_a_removed_section_stays_out_until_it_is_restored_with_its_work(project):
+    first, *rest = project.sections
+    project.remove_section(first.name)
+    assert project.add_new_files() == 0
+    project.save(rest[0], rest[0].but(note="another edit"))
+    again = barcode.Project(project.folder)
+    assert [s.name for s in again.sections] == [s.name for s in rest]
+    assert [s.name for s in again.removed] == [first.name]
+    again.restore_section(first.name)
+    assert again.sections[0] == first
+
+
 def test_a_damaged_or_newer_file_is_refused_and_left_alone(project):
     text = project.path.read_text()
     for bad, cause in (

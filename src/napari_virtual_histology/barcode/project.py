@@ -45,10 +45,14 @@ class Project:
 
     @property
     def sections(self) -> tuple[Section, ...]:
-        return self.specimen.sections
+        return tuple(section for section in self.specimen.sections if not section.removed)
+
+    @property
+    def removed(self) -> tuple[Section, ...]:
+        return tuple(section for section in self.specimen.sections if section.removed)
 
     def section(self, name: str) -> Section:
-        for section in self.sections:
+        for section in self.specimen.sections:
             if section.name == name:
                 return section
         raise UserError(f"{self.path} has no section {name}.")
@@ -71,7 +75,17 @@ class Project:
                     f"{before.name} was changed in another window, and that version is now shown: "
                     "repeat your edit to replace it."
                 )
-            self._write(sections=[after if s.name == before.name else s for s in self.sections])
+            self._replace(after)
+
+    def remove_section(self, name: str) -> None:
+        """Leave a section out of every step. Its files stay, and so does the work done on it."""
+        with self._current():
+            self._replace(self.section(name).but(removed=True))
+
+    def restore_section(self, name: str) -> None:
+        """Bring back one of the `removed`, as it was."""
+        with self._current():
+            self._replace(self.section(name).but(removed=False))
 
     def configure(self, **settings: Any) -> None:
         """Change fields of the `Specimen`."""
@@ -91,7 +105,7 @@ class Project:
             count = len(self.sections)
             fresh = {(s.fluorescence, s.series): s for s in found.sections}
             kept = []
-            for section in self.sections:
+            for section in self.specimen.sections:
                 other = fresh.pop((section.fluorescence, section.series), section)
                 kept.append(section.but(histology=section.histology or other.histology))
             added = [s for s in fresh.values() if s.name not in {own.name for own in kept}]
@@ -112,6 +126,9 @@ class Project:
 
     def _read(self) -> Specimen:
         return read_json(self.path, Specimen, "a barcode project")
+
+    def _replace(self, new: Section) -> None:
+        self._write(sections=[new if s.name == new.name else s for s in self.specimen.sections])
 
     def _write(self, **changes: Any) -> None:
         specimen = _follow_settings(self.specimen, self.specimen.but(**changes))

@@ -97,6 +97,8 @@ class Section(Record):
     checked: bool = False
     quality: Quality = Quality()
     note: str = ""
+    #: It is no part of the specimen. Its record stays, so that its file is not taken in again.
+    removed: bool = False
 
     @field_validator("plane")
     @classmethod

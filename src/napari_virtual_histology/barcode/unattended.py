@@ -43,7 +43,8 @@ def align(project: Project, volume: Volume | None = None, progress: Progress = s
     def each(stage: int, step: Callable[[Section], Section], problem: str) -> None:
         for done, name in enumerate(names):
             progress(stage * len(names) + done, 4 * len(names))
-            before = project.section(name)
+            if (before := project.section(name)).removed:
+                continue
             try:
                 after = step(before)
             except MissingValue:
