@@ -11,7 +11,7 @@ from napari_virtual_histology import UserError, read
 from napari_virtual_histology.errors import MissingValue
 from napari_virtual_histology.io import read_pair
 from napari_virtual_histology.phantoms.srs import srs_phantom
-from napari_virtual_histology.srs.mosaic import Grid, find_layout, stitch
+from napari_virtual_histology.srs.mosaic import Grid, find_layout, stitch, summary
 from napari_virtual_histology.srs.mosaic.layout import CORNERS, ORDERS
 
 LOG = """<XYStage><Mosaic No="1"><XIndex>{step}</XIndex><YIndex>{step}</YIndex>
@@ -144,6 +144,58 @@ def test_a_missing_or_odd_tile_is_named(tiles, tmp_path, stage):
     odd.save_tile(tmp_path / "tile 4.ome.tif", 3, stage)
     with pytest.raises(UserError, match=r"tile 4\.ome\.tif is \(2, 150, 160\)"):
         stitch(find_layout(tmp_path, grid=grid))
+
+
+@pytest.mark.parametrize("lost", [[0], [8], [7, 8], [4], [0, 4, 8]])
+def test_a_lost_tile_that_no_number_betrays_is_noticed(signal, tmp_path, lost):
+    order = [index for index in range(9) if index not in lost]
+    scan(signal, (3, 3), 160, 128).save(tmp_path, order, stage=(1, 1))
+    with pytest.raises(UserError, match=r"no tile beside tile .* the tissue goes on"):
+        read(tmp_path)
+    image = stitch(find_layout(tmp_path), allow_gaps=True)
+    assert f"with {len(lost)} place" in summary(image)
+
+
+def test_a_mosaic_may_follow_the_outline_of_its_specimen(signal, tmp_path):
+    cross = scan(signal, (3, 3), 160, 128).save(tmp_path / "cross", [1, 3, 4, 5, 7], stage=(1, 1))
+    assert "4 places of their grid left blank" in summary(read(cross))
+    glass = signal.copy()
+    glass[:, 240:, 240:] = 0
+    corner = scan(glass, (3, 3), 160, 128).save(tmp_path / "corner", range(8), stage=(1, 1))
+    assert not read(corner).data[:, -100:, -100:].any()
+
+
+def test_a_tile_that_a_grid_lacks_may_be_left_blank(tiles, tmp_path):
+    (tiles.save(tmp_path) / "tile 5.ome.tif").unlink()
+    image = stitch(find_layout(tmp_path, grid=Grid(3, 2)), allow_gaps=True)
+    positions = np.array(image.provenance["mosaic"]["positions_px"])
+    assert np.ptp(positions - np.delete(tiles.true, 4, axis=0), axis=0).max() < 0.3
+
+
+def test_planes_of_one_tile_in_several_files_are_neither_stacked_nor_averaged(tiles, tmp_path):
+    for number in range(30):
+        tiles.save_tile(tmp_path / f"{number}.ome.tif", number // 5, stage=(1, 1))
+    with pytest.raises(UserError, match="lie at one place"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(("step", "jitter"), [(128, 3), (90, 3), (160, 0)])
+@pytest.mark.parametrize("order", [[0, 1, 3, 2], [0, 2, 1, 3], [1, 0]])
+def test_tiles_with_only_numbers_for_names_are_no_stack(signal, tmp_path, step, jitter, order):
+    tiles = scan(signal, (2, 2), 160, step, jitter=jitter)
+    for number, index in enumerate(order, 1):
+        tiles.save_tile(tmp_path / f"{number}.tif", index)
+    with pytest.raises(UserError, match=r"as tiles do.*--grid"):
+        read(tmp_path)
+    assert read(tmp_path, z_step=4).sizes["Z"] == len(order)
+
+
+def test_planes_that_drift_or_share_nothing_are_a_stack(signal, tmp_path):
+    for name, corners in (("drift", [0, 9, 18, 27]), ("unlike", [0, 280, 100])):
+        (tmp_path / name).mkdir()
+        for z, at in enumerate(corners):
+            tifffile.imwrite(tmp_path / name / f"{z}.tif", signal[:, at : at + 160, at : at + 160])
+        assert read(tmp_path / name).axes == "CZYX"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """`read`: any file or folder to an `Image`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import getitem
 from pathlib import Path
@@ -60,6 +60,13 @@ def read_levels(path: PathLike, **options: Any) -> list[Image]:
         return [mosaic.stitch(mosaic.find_layout(path), **options)]
     stored, *coarser = read_stored(path, options.get("axes"))
     image = describe(stored, **options)
+    is_guessed = not (options.get("axes") or options.get("z_step")) and _is_numbered(Path(path))
+    if is_guessed and "Z" in image.axes and mosaic.are_tiles(image):
+        raise MissingValue(
+            f"The images in {path} continue each other at their edges, as tiles do: give their "
+            "--grid (or use the Mosaic widget), or if they are planes their --z-step.",
+            "grid",
+        )
     if image.sizes != stored.sizes:
         return [image]
     levels = [image]
@@ -165,7 +172,7 @@ def read_stored(path: PathLike, axes: str | None = None) -> list[Image]:
         if not path.exists():
             raise UserError(f"{path} does not exist: check the name.")
         if path.is_dir():
-            return read_ome_zarr(path) if is_zarr(path) else [_read_folder(path)]
+            return read_ome_zarr(path) if is_zarr(path) else [_folder_reader(path)(path)]
         if path.suffix.lower() in TIFF_SUFFIXES and not olympus.is_fluoview_plane(path):
             return read_tiff(path, axes)
         return [_read_file(path)]
@@ -181,15 +188,23 @@ def image_files(folder: Path) -> list[Path]:
     return [path for path in visible(folder) if path.suffix.lower() in PLANE_SUFFIXES]
 
 
-def _read_folder(folder: Path) -> Image:
+def _folder_reader(folder: Path) -> Callable[[Path], Image]:
     from . import thorlabs
 
     if olympus.is_fluoview_folder(folder):
-        return olympus.read_oif(folder)
+        return olympus.read_oif
     if myoct.is_myoct_folder(folder):
-        return myoct.read_myoct(folder)
-    if thorlabs.is_thorlabs_folder(folder):
-        return thorlabs.read_thorlabs(folder)
+        return myoct.read_myoct
+    return thorlabs.read_thorlabs if thorlabs.is_thorlabs_folder(folder) else _read_numbered
+
+
+def _is_numbered(path: Path) -> bool:
+    """Whether `path` is a folder whose files have only their names to say how they belong."""
+    path = path.expanduser()
+    return path.is_dir() and not is_zarr(path) and _folder_reader(path) is _read_numbered
+
+
+def _read_numbered(folder: Path) -> Image:
     paths = one_series(image_files(folder), folder)
     return read_sequence(paths, read_plane, metadata.image_name(folder))
 

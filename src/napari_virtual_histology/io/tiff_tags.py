@@ -59,10 +59,12 @@ def _stated_by_imagej(imagej: dict[str, Any], page: Any) -> dict[str, Any]:
 
 def stage_position(ome: ElementTree.Element) -> tuple[float, float] | None:
     """The ``(y, x)`` of the stage in µm, for one of `ome_images`."""
-    plane = ome.find("{*}Pixels/{*}Plane")
-    values = {} if plane is None else plane.attrib
-    y, x = (
-        metadata.microns(values.get(key), values.get(f"{key}Unit", "µm"))
-        for key in ("PositionY", "PositionX")
-    )
-    return None if y is None or x is None else (y, x)
+    for element, prefix in (("{*}Pixels/{*}Plane", "Position"), ("{*}StageLabel", "")):
+        values = getattr(ome.find(element), "attrib", {})
+        y, x = (
+            metadata.microns(values.get(prefix + axis), values.get(f"{prefix}{axis}Unit", "µm"))
+            for axis in "YX"
+        )
+        if y is not None and x is not None:
+            return y, x
+    return None

@@ -69,6 +69,8 @@ def watch(
                 grown(slide.growth())
                 continue
             if is_over:
+                if not arrivals.finish.is_set():
+                    slide.stitcher.check_gaps()
                 return slide.finished()
         time.sleep(_POLL_SECONDS)
 

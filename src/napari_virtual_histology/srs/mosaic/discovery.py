@@ -31,7 +31,9 @@ def is_mosaic(path: PathLike) -> bool:
         files = image_files(path) if path.is_dir() else [path]
     if len(files) > 1 and all(file.suffix.lower() == ".dcm" for file in files):
         return True
-    positions = [tile.position for tile in _staged(files[:4])]
+    # The first files may all be planes of the first tile.
+    some = dict.fromkeys([*files[:2], *files[len(files) // 2 :][:1], *files[-1:]])
+    positions = [tile.position for file in some for tile in _staged([file])]
     return any(math.dist(position, positions[0]) > _SAME_PLACE_UM for position in positions)
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...errors import UserError
+from ...errors import MissingValue, UserError
 
 MAX_TILES = 20_000
 ORDERS = ("raster", "snake", "raster-columns", "snake-columns")
@@ -109,9 +109,10 @@ class Layout:
 
     def check_complete(self) -> None:
         if missing := [tile.label for tile in self.tiles if not tile.files]:
-            raise UserError(
+            raise MissingValue(
                 f"{self.path} lacks {missing[0]} ({len(missing)} of {len(self.tiles)} tiles "
-                "missing): add the missing tiles, or correct the layout."
+                "missing): add them, correct the layout, or leave them blank (--allow-gaps).",
+                "allow_gaps",
             )
 
     def paired_with(self, ch3: "Layout") -> "Layout":

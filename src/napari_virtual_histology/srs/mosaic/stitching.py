@@ -1,6 +1,7 @@
 """`stitch`: match the tiles of a layout, place them, even out their shading and blend them."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ...image import Image
 from ...io.metadata import image_name
 from ...io.reading import Channels, PixelSize, describe
 from ...progress import Progress, silent
-from . import flatfield, placement
+from . import flatfield, gaps, placement
 from .blending import Canvas
 from .layout import Layout
 from .matching import Match, best_match, has_structure
@@ -22,16 +23,22 @@ def stitch(
     *,
     refine: bool = True,
     flat_field: bool = True,
+    allow_gaps: bool = False,
     progress: Progress = silent,
     **options: Any,
 ) -> Image:
     """One image from the tiles of `layout`; lazy if it is large. `options` are those of `read`.
 
     All channels and depths share one set of positions. ``provenance["mosaic"]`` holds them, as
-    each tile's top left corner in pixels.
+    each tile's top left corner in pixels. With `allow_gaps`, a missing tile leaves a blank.
     """
+    if allow_gaps and (present := tuple(tile for tile in layout.tiles if tile.files)):
+        layout = replace(layout, tiles=present)
     layout.check_complete()
-    stitcher = Stitcher(layout, refine=refine, flat_field=flat_field, **options)
+    stitcher = Stitcher(
+        layout, refine=refine, flat_field=flat_field, allow_gaps=allow_gaps, **options
+    )
+    stitcher.check_gaps()
     for number in range(len(layout.tiles)):
         progress(number, len(layout.tiles))
         stitcher.add(number)
@@ -51,6 +58,8 @@ def summary(image: Image) -> str:
     text = (
         f"{len(record['positions_px'])} tiles make {image.sizes['X']} × {image.sizes['Y']} pixels"
     )
+    if empty := record.get("empty_places"):
+        text += f", with {empty} place{'s' * (empty > 1)} of their grid left blank"
     if not record["overlaps_with_tissue"]:
         return f"{text}, placed as the layout says."
     matched, expected = record["overlaps_matched"], record["overlaps_with_tissue"]
@@ -66,11 +75,13 @@ class Stitcher:
         *,
         refine: bool = True,
         flat_field: bool = True,
+        allow_gaps: bool = False,
         pixel_size: PixelSize = None,
         channels: Channels = None,
         **options: Any,
     ) -> None:
         self.layout, self.refine, self.flatten = layout, refine, flat_field
+        self.allow_gaps = allow_gaps
         first = next(tile for tile in layout.tiles if tile.files)
         self.reader = TileReader.like(first, channels)
         self.options = {**options, "pixel_size": pixel_size}
@@ -88,6 +99,8 @@ class Stitcher:
         """Take a later state of the layout, which has the same tiles and perhaps more."""
         self.layout = layout
         self.nominal = (layout.positions - layout.positions[0]) * self.scale
+        if layout.unit == "stage":
+            gaps.check_apart(layout, self.nominal, self.reader.size)
         self._neighbours = defaultdict(list)
         for a, b in placement.neighbours(self.nominal, self.reader.size):
             self._neighbours[a].append(b)
@@ -114,6 +127,11 @@ class Stitcher:
         least = 0.5 * float(np.median(matched or 0))
         missed = sum(not link.match.weight and link.match.contrast > least for link in self.links)
         return len(matched), len(matched) + missed
+
+    def check_gaps(self) -> None:
+        """Other layouts know their tiles, so that `Layout.check_complete` is enough for them."""
+        if self.layout.unit == "stage" and not self.allow_gaps:
+            gaps.check_no_tile_lost(self.layout, self.nominal, self.reader)
 
     def check_fit(self) -> None:
         """A wrong order or overlap would give a scrambled slide that looks like tissue."""
@@ -142,8 +160,10 @@ class Stitcher:
     def record(self, canvas: Canvas, positions: np.ndarray) -> dict[str, Any]:
         """How the mosaic was made, for its provenance."""
         matched, expected = self.counts()
+        empty = gaps.empty_places(self.nominal[sorted(self.added)], self.reader.size)
         return {
             "layout": self.layout.source,
+            "empty_places": len(empty),
             "overlaps_matched": matched,
             "overlaps_with_tissue": expected,
             "flat_field": canvas.flat is not None,
