@@ -38,6 +38,14 @@ def test_the_default_finds_the_dark_level_and_the_lipid_ratio(seed):
     assert found.shift == (0, 0)
 
 
+@pytest.mark.parametrize("look", ["brain", "fresh"])
+def test_with_no_glass_the_dark_level_is_within_a_fifth_of_the_signal(look):
+    phantom = srs_phantom(512, seed=21, look=look, glass=0)
+    signal = np.median(phantom.image.data, axis=(1, 2)) - phantom.dark
+    error = np.subtract(srs.estimate_unmixing(phantom.image).dark, phantom.dark)
+    assert (np.abs(error) < 0.2 * signal).all()
+
+
 @pytest.mark.parametrize("shift", [(2.0, -3.0), (-0.5, 1.4), (9.0, 0.0)])
 def test_a_channel_shift_is_measured_and_undone(shift):
     moved, still = srs_phantom(256, shift=shift), srs_phantom(256)

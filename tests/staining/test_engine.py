@@ -211,8 +211,9 @@ def test_one_blinding_speck_does_not_set_the_brightness(stained):
     assert np.abs(rgb[120:] - stained.data[120:].astype(int)).mean() < 1
 
 
-@pytest.mark.parametrize("offset", [-2048, 32768])
-def test_signed_counts_with_no_glass_in_view_keep_their_nuclei(offset):
-    image = srs_phantom(320, glass=0).image
-    moved = image.replace(data=image.data.astype(int) + offset)
-    assert nucleus_f1(nvh.stain(moved).data, nvh.stain(image).data, 0.5) > 0.8
+@pytest.mark.parametrize("look", ["brain", "fresh"])
+@pytest.mark.parametrize(("gain", "offset"), [(1, -4096), (1, 32768), (0.25, -60)])
+def test_an_offset_changes_nothing_with_no_glass_in_view(look, gain, offset):
+    image = srs_phantom(320, look=look, glass=0).image
+    moved = image.replace(data=gain * image.data.astype(int) + offset)
+    assert gap(nvh.stain(moved).data, nvh.stain(image).data) <= 1

@@ -21,7 +21,11 @@ def estimate_unmixing(image: Image) -> Unmixing:
     pure lipid that the image shows. So the gain of either channel makes no difference.
     """
     image = _raw(image)
-    sample = survey(partial(read_block, image), image.sizes)
+    return unmixing_from(survey(partial(read_block, image), image.sizes), image)
+
+
+def unmixing_from(sample: Survey, image: Image) -> Unmixing:
+    """`estimate_unmixing` for a raw image that has been surveyed."""
     if sample.richest is None:
         level = np.median(sample.cells, axis=1) if sample.cells.size else np.zeros(2)
         return Unmixing(dark=(level[0], level[1]))
@@ -30,7 +34,7 @@ def estimate_unmixing(image: Image) -> Unmixing:
         align = Unmixing(((1, 0), (0, 1)), shift=shift).apply
         sample = survey(lambda *where: align(read_block(image, *where)), image.sizes)
     cells = sample.cells - dark[:, None]
-    cells = cells[:, in_tissue(cells, sample.busy) & (cells[0] > 0)]
+    cells = cells.compress(in_tissue(cells, sample.busy) & (cells[0] > 0), axis=1)
     k = 1.0
     if cells.size:
         ratio = cells[1] / cells[0]
@@ -90,20 +94,34 @@ def _raw(image: Image) -> Image:
 def _dark_level(sample: Survey, image: Image) -> np.ndarray:
     """The level of the glass, if the darkest cells pile up as glass does.
 
-    With no glass in view, it is what a stack decays toward. Failing that, the darkest tissue is
-    only an upper bound, and is held under 0.3 of the median, about what lock-in amplifiers add.
+    With no glass in view, it is what a stack decays toward, or else `_below_the_tissue`. All three
+    follow the offset and the gain of each channel.
     """
     cells = sample.cells
     signal = (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-30)).sum(axis=0)
-    low, floor = np.quantile(signal, 0.002), np.quantile(cells, 0.002, axis=1)
+    low = np.quantile(signal, 0.002)
     band = 0.08 * (np.median(signal[sample.busy]) - low)
     darkest = signal <= low + band
     next_darkest = ~darkest & (signal <= low + 3 * band)
     if darkest.sum() > max(next_darkest.sum(), 8):
         return np.median(cells[:, darkest], axis=1)
-    if (asymptote := dark_from_decay(image)) is not None:
-        return asymptote
-    median = np.median(cells, axis=1)
-    if (floor < 0).any() or (median - floor < 0.04 * median).all():  # zero is not the lock-in's
-        return floor - 0.2 * (median - floor)
-    return np.minimum(floor, 0.3 * median)
+    asymptote = dark_from_decay(image)
+    return _below_the_tissue(sample) if asymptote is None else asymptote
+
+
+def _below_the_tissue(sample: Survey) -> np.ndarray:
+    """A dark level from how far the darkest tissue lies under the median.
+
+    Tissue that varies much more across the field than from cell to cell has gaps, which come close
+    to the dark level. Even tissue stays well above it, and more so in CH₃, where protein adds to
+    lipid. But no tissue is much smoother than brain, so a floor far under the median is a gap all
+    the same. The factors fit gastric fields and phantoms.
+    """
+    floor, median = np.quantile(sample.cells, (0.002, 0.5), axis=1)
+    wide = np.median(np.abs(sample.cells - median[:, None]), axis=1)
+    local = np.median(np.abs(sample.relief), axis=1)
+    unevenness = np.mean(wide / np.maximum(local, 1e-30))
+    even = np.interp(unevenness, (1.2, 1.5, 2.0), (2.0, 0.5, 0.0))
+    gap = median - floor
+    further = np.minimum(even * gap * (1, 1.5), local * (16, 18) - gap)
+    return floor - np.maximum(further, gap * (0.11, 0.16))

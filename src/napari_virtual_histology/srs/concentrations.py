@@ -1,13 +1,14 @@
 """Lipid and protein of a whole image, worked out block by block as they are asked for."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..errors import UserError
 from ..image import Image
-from .calibration import estimate_unmixing, read_block
+from .calibration import read_block, unmixing_from
 from .channels import RAW, UNMIXED, select_channels
 from .survey import in_tissue, survey
 from .unmixing import Pair, Unmixing
@@ -28,12 +29,19 @@ class Concentrations:
     image: Image
     unmixing: Unmixing | None = None
     compensation: Correction | None = None
+    #: The `cells` and `busy` of a survey of the raw `image`, if one has been made.
+    surveyed: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, image: Image, unmixing: Unmixing | None = None) -> "Concentrations":
         """A raw image takes `unmixing`, or else the default one. An unmixed image needs none."""
         image = select_channels(image)
-        return cls(image, (unmixing or estimate_unmixing(image)) if image.channels == RAW else None)
+        if image.channels != RAW:
+            return cls(image)
+        if unmixing:
+            return cls(image, unmixing)
+        sample = survey(partial(read_block, image), image.sizes)
+        return cls(image, unmixing_from(sample, image), surveyed=(sample.cells, sample.busy))
 
     def read(self, z: int, rows: slice, cols: slice) -> np.ndarray:
         """A new float32 array (2, rows, columns). Both slices have a start and a stop."""
@@ -58,22 +66,29 @@ class Concentrations:
         A channel that is all but absent is not scaled up into noise: neither level is under 0.08
         of the other.
         """
-        sample = survey(self.read, self.image.sizes)
-        tissue = in_tissue(sample.cells, sample.busy)
+        cells, busy = self._survey()
+        tissue = in_tissue(cells, busy)
         if not tissue.any():
-            if self.unmixing is None and sample.busy.any():
+            if self.unmixing is None and busy.any():
                 raise UserError(
                     f"{self.image.name} shows structure but no signal above 0: subtract its dark "
                     "level, or name the channels ch2,ch3 if they are raw (--channels)."
                 )
             return None
-        medians = np.median(sample.cells[:, tissue], axis=1)
+        medians = np.median(cells.compress(tissue, axis=1), axis=1)
         return tuple(np.maximum(medians, 0.08 * medians.max()).tolist())
 
     def describe(self) -> dict[str, Any]:
         """The steps, for an image's provenance."""
         steps = {"unmixing": asdict(self.unmixing)} if self.unmixing else {}
         return steps | ({"compensation": self.compensation.describe()} if self.compensation else {})
+
+    def _survey(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.surveyed and self.unmixing and not (self.unmixing.reach or self.compensation):
+            cells, busy = self.surveyed  # unmixing is linear, so the image need not be read again
+            return self.unmixing.apply(cells[:, None])[:, 0].astype(float), busy
+        sample = survey(self.read, self.image.sizes)
+        return sample.cells, sample.busy
 
 
 def unmix(image: Image, unmixing: Unmixing | None = None) -> Image:

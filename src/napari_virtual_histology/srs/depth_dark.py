@@ -34,6 +34,6 @@ def dark_from_decay(image: Image) -> np.ndarray | None:
     best = int(misfit.argmin())
     dark, amplitude = fits[best]
     plausible = fits[misfit <= misfit[best] * (1 + 4 / len(levels)), 0, 0]  # two standard errors
-    if best == 0 or np.ptp(plausible) > 0.2 * amplitude[0] or min(*dark, *amplitude) <= 0:
+    if best == 0 or np.ptp(plausible) > 0.2 * amplitude[0] or amplitude.min() <= 0:
         return None
     return dark

@@ -18,15 +18,16 @@ def measure_shift(block: np.ndarray) -> tuple[float, float]:
     crop = _busiest_crop(block).astype(np.float32)
     height, width = crop.shape[1:]
     crop -= crop.mean(axis=(1, 2), keepdims=True)
-    crop *= np.outer(np.hanning(height), np.hanning(width)) ** 0.5
-    f2 = (fft.fftfreq(height)[:, None] ** 2 + fft.rfftfreq(width) ** 2).astype(np.float32)
-    first, second = fft.rfft2(crop) * (f2 * np.exp(-f2 / 0.01))
-    cross, *own = fft.irfft2(
-        np.stack([first * second.conj(), abs(first) ** 2, abs(second) ** 2]), (height, width)
-    )
+    crop *= np.outer(*(np.sqrt(np.hanning(n), dtype=np.float32) for n in (height, width)))
+    f2 = np.add.outer(fft.fftfreq(height) ** 2, fft.rfftfreq(width) ** 2, dtype=np.float32)
+    band = f2 * np.exp(-np.minimum(f2, 0.15) / 0.01)  # any less would be slow, subnormal numbers
+    first, second = spectra = fft.rfft2(crop) * band
+    cross = fft.irfft2(first * second.conj(), (height, width))
+    power = np.abs(spectra) ** 2  # a half spectrum, whose first column alone has no twin
+    own = (2 * power.sum(axis=(1, 2)) - power[..., 0].sum(axis=1)) / cross.size
     near = np.roll(cross, (_REACH, _REACH), (0, 1))[: 2 * _REACH + 1, : 2 * _REACH + 1]
     y, x = np.add(np.unravel_index(near[1:-1, 1:-1].argmax(), np.subtract(near.shape, 2)), 1)
-    if near[y, x] <= max(0.3 * np.sqrt(own[0][0, 0]) * np.sqrt(own[1][0, 0]), 5 * near.std()):
+    if near[y, x] <= max(0.3 * np.sqrt(own).prod(), 5 * near.std()):
         return 0.0, 0.0
     dy, dx = y - _REACH + vertex(near[y - 1 : y + 2, x]), x - _REACH + vertex(near[y, x - 1 :])
     return (0.0, 0.0) if np.hypot(dy, dx) < 0.25 else (round(float(dy), 1), round(float(dx), 1))

@@ -15,6 +15,7 @@ CELL = 8  # pixels a side; averaging over a cell takes the noise down eightfold
 _BLOCK = 1024
 _ENOUGH = 8 * _BLOCK**2  # pixels of blocks with something in them
 _MOST_EMPTY = 8  # empty blocks kept: they all tell the same
+_NOTHING = np.empty((2, 0)), np.empty((2, 0)), np.empty(0, bool)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Survey:
     """`cells` holds the mean of both channels in many small squares, with shape (2, n)."""
 
     cells: np.ndarray
+    #: How far each cell is above the mean of those around it.
+    relief: np.ndarray
     #: Which cells are brighter than their surroundings by more than noise. Glass has none.
     busy: np.ndarray
     #: The block with the most busy cells, or None if there are only noise and shading.
@@ -37,24 +40,24 @@ def survey(read: Reader, sizes: Mapping[str, int]) -> Survey:
     )
     first = corners.pop(0)  # the only glass of a stack is often above the tissue
     random.Random(0).shuffle(corners)
-    kept = [(np.empty((2, 0)), np.empty(0, bool))]
+    kept = [_NOTHING]
     richest, most, seen, empty = None, 0, 0, 0
     for z, y, x in [first, *corners]:
         rows, cols = slice(y, min(y + _BLOCK, sizes["Y"])), slice(x, min(x + _BLOCK, sizes["X"]))
         block = read(z, rows, cols)
-        cells, busy = _measure(block)
+        cells, relief, busy = _measure(block)
         if count := int(busy.sum()):
             seen += block[0].size
         else:
             empty += bool(cells.size)
         if count or empty <= _MOST_EMPTY:
-            kept.append((cells, busy))
+            kept.append((cells, relief, busy))
         if count > most:
             richest, most = block, count
         if seen >= _ENOUGH:
             break
-    cells, busy = (np.concatenate(parts, axis=-1) for parts in zip(*kept, strict=True))
-    return Survey(cells, busy, richest)
+    cells, relief, busy = (np.concatenate(parts, axis=-1) for parts in zip(*kept, strict=True))
+    return Survey(cells, relief, busy, richest)
 
 
 def in_tissue(cells: np.ndarray, busy: np.ndarray) -> np.ndarray:
@@ -63,25 +66,32 @@ def in_tissue(cells: np.ndarray, busy: np.ndarray) -> np.ndarray:
     start = signal[busy & (signal > 0)]  # in tissue, however much glass there is
     if not start.size:
         return np.zeros(signal.shape, bool)
-    level = np.median(start)
+    level, ordered = np.median(start), np.sort(signal)
     for _ in range(5):
-        level = np.median(signal[signal > 0.3 * level])
+        above = ordered[ordered.searchsorted(0.3 * level, "right") :]
+        level = (above[(len(above) - 1) // 2] + above[len(above) // 2]) / 2
     return signal > 0.3 * level
 
 
-def _measure(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`Survey.cells` and `busy`, less cells that reach into padding: zeros in both channels."""
+def _measure(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A `Survey`'s arrays, less cells that reach into padding: zeros in both channels."""
     cells = _cell_means(block)
     measured = np.ones(cells.shape[1:], bool)
     if (block[0] == 0).any():
         measured = _cell_means(((block[0] == 0) & (block[1] == 0))[None])[0] < 0.1
     if not measured.any() or min(block.shape[1:]) < 3:
-        return np.empty((2, 0)), np.empty(0, bool)
-    around = ndimage.uniform_filter(cells * measured, (1, 9, 9))[:, measured]
-    around /= ndimage.uniform_filter(measured.astype(float), 9)[measured]
-    cells = cells[:, measured]
-    limit = _noise(block) + 1e-4 * np.abs(cells).max()
-    return cells, (cells - around > limit[:, None]).any(axis=0)
+        return _NOTHING
+    total, share = (
+        ndimage.uniform_filter(values, 9, float, axes=(-2, -1))
+        for values in (cells * measured, measured)
+    )
+    cells, total, share = (
+        values.reshape(-1, measured.size).compress(measured.ravel(), axis=1)
+        for values in (cells, total, share)
+    )
+    relief = cells - total / share
+    limit = _noise(block) + 1e-4 * np.ptp(cells) + 1e-6 * np.abs(cells).max()  # and rounding
+    return cells, relief, (relief > limit[:, None]).any(axis=0)
 
 
 def _cell_means(block: np.ndarray) -> np.ndarray:
