@@ -1,15 +1,40 @@
 """Writing files so that a crash or a full disk never damages what is already there."""
 
+import glob
 import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import UserError
 
 PathLike = str | os.PathLike[str]
+
+_REPLACED = "replaced"
+
+
+class WriteError(UserError):
+    """The disk refused. `strerror` says why, as in an `OSError`."""
+
+    strerror = ""
+
+
+@contextmanager
+def writing(path: Path, cure: str = "mend that, or choose another place") -> Iterator[None]:
+    """Turn a refusal of the disk into a sentence about `path`, whichever inner file it met."""
+    try:
+        yield
+    except (OSError, WriteError, RuntimeError) as error:
+        # torch.save fails again as it closes the file, which hides the cause.
+        cause = error.__context__ if isinstance(error, RuntimeError) else error
+        if not isinstance(cause, OSError | WriteError):
+            raise
+        reason = cause.strerror or str(cause)
+        refusal = WriteError(f"Cannot write {path} ({reason}): {cure}.")
+        refusal.strerror = reason
+        raise refusal from error
 
 
 def check_target(path: PathLike, overwrite: bool = False) -> Path:
@@ -22,25 +47,24 @@ def check_target(path: PathLike, overwrite: bool = False) -> Path:
 
 @contextmanager
 def atomic_write(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a hidden path beside `path`, and rename it into place if the block succeeds.
+    """Yield a path in a `scratch_folder`, and rename it to `path` if the block succeeds.
 
-    The block creates a file or a folder there. Its name ends in ``.part``, so that nothing takes
-    the remains of a killed process for a result; tell the writer which format to use.
+    The block creates a file or a folder there, and may keep other files beside it. Its name ends
+    in ``.part``, so that nothing takes it for a result; tell the writer which format to use.
     """
     path = check_target(path, overwrite)
-    part = path.with_name(f".{path.name[:64]}.{uuid.uuid4().hex[:8]}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path), scratch_folder(path) as folder:
+        part = folder / "new.part"
         yield part
+        inside = part.rglob("*") if path.exists() else ()  # slow, so only if there is much to lose
+        for file in filter(Path.is_file, [part, *inside]):
+            with file.open("rb+") as opened:
+                os.fsync(opened.fileno())
         check_target(path, overwrite)
-        _move_into_place(part, path)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror or error}.") from error
-    finally:
-        if part.is_dir():
-            shutil.rmtree(part, ignore_errors=True)
-        elif part.exists():
-            part.unlink()
+        if part.is_dir() and path.is_dir():  # a rename cannot replace a folder
+            (folder / _REPLACED).mkdir()
+            path.replace(folder / _REPLACED / path.name)
+        part.replace(path)
 
 
 def write_text(path: PathLike, text: str, overwrite: bool = False) -> None:
@@ -49,13 +73,37 @@ def write_text(path: PathLike, text: str, overwrite: bool = False) -> None:
         part.write_text(text, encoding="utf-8", newline="")
 
 
-def _move_into_place(part: Path, path: Path) -> None:
-    if part.is_file():
-        with part.open("rb+") as file:
-            os.fsync(file.fileno())
-    if part.is_dir() and path.is_dir():  # a rename cannot replace a folder
-        old = path.replace(part.with_suffix(".old"))
-        part.replace(path)
-        shutil.rmtree(old)
-    else:
-        part.replace(path)
+@contextmanager
+def scratch_folder(path: Path) -> Iterator[Path]:
+    """A hidden folder beside `path`, for the length of the block.
+
+    Those that killed processes left for the same `path` are cleared first. A folder in use is
+    known by its lock, which the system drops when its process dies.
+    """
+    from filelock import FileLock  # slow to import, and ``--help`` does without it
+
+    prefix = f".{path.name[:56]}."
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for left in list(path.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.part")):
+        with suppress(OSError):  # in use, or another user's
+            with FileLock(left.with_suffix(".lock"), timeout=0):
+                _clear(left)
+            left.with_suffix(".lock").unlink()
+    folder = path.with_name(f"{prefix}{uuid.uuid4().hex[:8]}.part")
+    try:
+        with FileLock(folder.with_suffix(".lock"), thread_local=False):
+            folder.mkdir()
+            try:
+                yield folder
+            finally:
+                _clear(folder)
+    finally:
+        folder.with_suffix(".lock").unlink(missing_ok=True)
+
+
+def _clear(folder: Path) -> None:
+    """Delete a scratch folder. What was moved there and never replaced is put back."""
+    for earlier in folder.glob(f"{_REPLACED}/*"):
+        if not (home := folder.with_name(earlier.name)).exists():
+            earlier.replace(home)
+    shutil.rmtree(folder, ignore_errors=True)

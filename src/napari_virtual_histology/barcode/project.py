@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import UserError
-from ..files import PathLike
+from ..files import PathLike, writing
 from .discover import discover
 from .jsonfile import read_json, write_json
 from .lab import import_lab, is_lab_folder
@@ -115,14 +115,13 @@ class Project:
     @contextmanager
     def _current(self) -> Iterator[None]:
         """Hold the file, with `specimen` brought up to date."""
-        try:
-            with self._mutex, FileLock(self.folder / f".{FILE_NAME}.lock", timeout=5):
-                self.specimen = self._read()
-                yield
-        except Timeout as error:
-            raise UserError(f"Another program holds {self.path}: repeat your edit.") from error
-        except OSError as error:
-            raise UserError(f"Cannot write in {self.folder}: {error.strerror}.") from error
+        with writing(self.path, "mend that, and repeat your edit"):
+            try:
+                with self._mutex, FileLock(self.folder / f".{FILE_NAME}.lock", timeout=5):
+                    self.specimen = self._read()
+                    yield
+            except Timeout as error:
+                raise UserError(f"Another program holds {self.path}: repeat your edit.") from error
 
     def _read(self) -> Specimen:
         return read_json(self.path, Specimen, "a barcode project")

@@ -1,17 +1,17 @@
 """Images at several scales, each half the size of the last, that need not fit in memory."""
 
 import math
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..errors import UserError
+from ..files import scratch_folder, writing
 from ..image import Array, Image
 from ..progress import Progress
 from .arrays import Box, Regions, bounds, box_shape, entries, load, numbered, squares
@@ -96,17 +96,13 @@ class Pyramid:
         """Do ``finest[key] = block``, and bring the other levels up to date."""
         box, _ = bounds(entries(key, self.levels[0].shape))
         y = self.axes.index("Y")
-        try:
+        with _in_temporary_folder():
             self.levels[0].put(box, block)
             for finer, coarser in zip(self.levels, self.levels[1:], strict=False):
                 even = [slice(s.start & ~1, s.stop + (s.stop & 1)) for s in box[y : y + 2]]
                 block = finer[(*box[:y], *even, *box[y + 2 :])]
                 box = _half_box(box, y)
                 coarser.put(box, halve(block, y))
-        except OSError as error:
-            raise UserError(
-                f"Cannot keep the result in {tempfile.gettempdir()}: {error.strerror}."
-            ) from error
 
 
 class Levels:
@@ -180,7 +176,15 @@ def _half_box(box: Box, y: int) -> Box:
 
 
 def _temporary(shape: Sequence[int], axes: str, dtype: DTypeLike, fill: Fill) -> DiskArray:
-    folder = Path(tempfile.mkdtemp(prefix="virtual-histology-"))
-    array = DiskArray(folder / "level", shape, axes, dtype, fill)
-    weakref.finalize(array, shutil.rmtree, folder, ignore_errors=True)
+    with _in_temporary_folder(), ExitStack() as held:
+        folder = held.enter_context(
+            scratch_folder(Path(tempfile.gettempdir(), "virtual-histology"))
+        )
+        folder.chmod(0o700)  # others may share the temporary folder
+        array = DiskArray(folder / "level", shape, axes, dtype, fill)
+        weakref.finalize(array, held.pop_all().close)
     return array
+
+
+def _in_temporary_folder() -> AbstractContextManager[None]:
+    return writing(Path(tempfile.gettempdir()), "free some space, or set TMPDIR to another folder")

@@ -26,11 +26,11 @@ def visible(folder: Path) -> list[Path]:
 
 def stamps(path: Path) -> list[tuple[str, int, int]]:
     """The name, size and time of each file that makes up `path`, to tell when it has changed."""
-    parts = [path, *path.rglob("*"), *Path(f"{path}.files").glob("*")]
     found = []
-    for part in parts:
+    for part in [path, *path.rglob("*"), *Path(f"{path}.files").glob("*")]:
+        is_hidden = any(name.startswith(".") for name in part.parts[len(path.parts) :])
         with suppress(OSError):  # gone since it was listed
-            if S_ISREG((status := part.stat()).st_mode) and not part.name.startswith("."):
+            if not is_hidden and S_ISREG((status := part.stat()).st_mode):
                 found.append((str(part), status.st_size, status.st_mtime_ns))
     return sorted(found)
 

@@ -1,7 +1,6 @@
 """`write`: an `Image` to a file, in the format that its name asks for."""
 
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +50,8 @@ def write(
     with atomic_write(path, overwrite) as part:
         if suffix == ".png":
             write_png(image, part, scale_bar)
-            return
-        with tempfile.TemporaryDirectory(".part", f"{part.name}.", path.parent) as folder:
-            levels = Levels(image, Path(folder), progress)
+        else:
+            levels = Levels(image, part.parent, progress)
             (write_ome_zarr if suffix == ".zarr" else _write_ome_tiff)(image, part, levels)
 
 

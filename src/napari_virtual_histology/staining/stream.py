@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import filelock
 import numpy as np
 
 from ..errors import UserError
-from ..files import PathLike, atomic_write
+from ..files import PathLike, atomic_write, writing
 from ..io import check_output, write
 from ..io.arrays import load
 from ..io.pictures import check_png
@@ -77,18 +78,17 @@ def notice(plan: Plan) -> str:
 @contextmanager
 def _unfinished(path: Path, identity: str) -> Iterator[Path]:
     """The folder for the work on `path`, locked, and emptied if it was left by another job."""
-    import filelock
-
     outer = path.with_name(f"{path.name}.unfinished")
     folder = outer / f"job-{identity[:16]}"
-    try:
+    with writing(path, "mend that, and run the same command to go on"):
         outer.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(outer / "lock", timeout=0):
-            for stale in [*outer.glob("job-*"), *folder.glob(".*.part")]:
-                if stale.is_dir() and stale != folder:
-                    shutil.rmtree(stale)
-                elif stale.is_file():
-                    stale.unlink()
+        try:
+            held = filelock.FileLock(outer / "lock").acquire(timeout=0)
+        except filelock.Timeout as error:
+            raise UserError(f"Another job is writing {path}: wait for it, or stop it.") from error
+        with held:
+            for stale in {*outer.glob("job-*")} - {folder}:
+                shutil.rmtree(stale)
             folder.mkdir(exist_ok=True)
             try:
                 yield folder
@@ -96,10 +96,4 @@ def _unfinished(path: Path, identity: str) -> Iterator[Path]:
                 if not any(any(file.read_bytes()) for file in folder.glob("checks")):
                     shutil.rmtree(outer, ignore_errors=True)
                 raise
-        shutil.rmtree(outer, ignore_errors=True)
-    except filelock.Timeout as error:
-        raise UserError(f"Another job is writing {path}: wait for it, or stop it.") from error
-    except OSError as error:
-        raise UserError(
-            f"Cannot write {path} ({error.strerror}): mend that, and run the same command to go on."
-        ) from error
+    shutil.rmtree(outer, ignore_errors=True)
