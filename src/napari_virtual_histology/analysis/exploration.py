@@ -117,7 +117,7 @@ def explore(
     if features is None or not kept.any():
         raise UserError(f"No {tile:.0f} µm tile of {image.name} is half tissue: use smaller tiles.")
 
-    stain = _stain_plane(plan, z, stage(25, 50))
+    stain = plan.run(stage(25, 50), z)
     points = detect_nuclei(stain, stage(50, 75)) + pixel / 2
     edges = [np.arange(n + 1) * length for n, length in zip(cells.shape, side, strict=True)]
     progress(0, 0)  # t-SNE reports nothing
@@ -161,15 +161,3 @@ def _describe(cells: Cells, z: int, block: Where) -> tuple[np.ndarray | float, n
     if (tissue := plan.preparation.tissue(prepared)) is None:
         return 1.0, features
     return functional.avg_pool2d(inner(tissue), cells.size)[0, 0].cpu().numpy(), features
-
-
-def _stain_plane(plan: Plan, z: int, progress: Progress) -> Image:
-    rgb = np.empty(plan.shape[-3:], np.uint8)
-    tiles = [tile for tile in plan.tiles() if tile.z in (None, z)]
-    for done, tile in enumerate(tiles):
-        progress(done, len(tiles))
-        rgb[tile.rows, tile.cols] = plan.render(tile)
-    if len(plan.shape) == 3:
-        return plan.result(rgb)
-    stain = plan.result(rgb[None]).plane(0)
-    return stain.replace(name=f"{stain.name}, plane {z}")

@@ -25,7 +25,7 @@ from .grid import PERIOD, Box, Scale, crop, outward, read_on_model_grid, to_imag
 from .modality import modality_of
 from .overlap import overlapped
 from .preparation import Preparation
-from .runners import InWindows, WithHalo, deployed
+from .runners import InWindows, Runner, WithHalo, channels_last, deployed
 from .srs import SrsPreparation
 from .tiles import Tile, cut
 from .tints import check_tint, tinted
@@ -112,24 +112,29 @@ class Plan:
             provenance=provenance,
         )
 
-    def run(self, progress: Progress = silent) -> Image:
-        """Stain every tile, into memory."""
-        data, tiles = np.empty(self.shape, np.uint8), self.tiles()
+    def run(self, progress: Progress = silent, z: int | None = None) -> Image:
+        """Stain every tile into memory, or those of plane `z` of a stack."""
+        stack = len(self.shape) == 4
+        one_plane = stack and z is not None
+        data = np.empty((1, *self.shape[1:]) if one_plane else self.shape, np.uint8)
+        tiles = [tile for tile in self.tiles() if not one_plane or tile.z == z]
 
         def fill(tile: Tile) -> None:
-            data[tile.where] = self.render(tile)
+            data[(tile._replace(z=0) if one_plane else tile).where] = self.render(tile)
 
         progress(0, len(tiles))
         for done, _ in enumerate(self.each(fill, tiles), 1):
             progress(done, len(tiles))
-        return self.result(data)
+        result = self.result(data)
+        return result.plane(0).replace(name=f"{result.name}, plane {z}") if one_plane else result
 
     def _read(self, z: int | None, box: Box) -> Tensor:
         read = partial(self.preparation.read, z or 0)
         return read_on_model_grid(read, self.scales, box, self.device)
 
     def _stain_box(self, z: int | None, box: Box) -> Tensor:
-        runner = self._runner()
+        rows, cols = (scale.to_model((0, scale.length)) for scale in self.scales)
+        runner = self._runner((rows, cols))
         needed, around = runner.needs(box), (outward(box[0], 8, 16), outward(box[1], 8, 16))
         both = union(needed, around)
         prepared = self._read(z, both)
@@ -138,19 +143,22 @@ class Plan:
         if tissue is not None and not (tissue := crop(tissue, around, box)).any():
             blank = background.to(torch.uint8).expand(1, 3, *tissue.shape[2:])
             return blank.contiguous(memory_format=torch.channels_last)
-        network = deployed(self.model, self.device)
-        prepared = crop(prepared.clamp_(min=self.preparation.floor), both, needed)
-        rgb = runner.run(network, prepared, box)
+        prepared = channels_last(crop(prepared.clamp_(min=self.preparation.floor), both, needed))
+        return self._colours(runner, prepared, box, background, tissue)
+
+    def _colours(
+        self, runner: Runner, prepared: Tensor, box: Box, background: Tensor, share: Tensor | None
+    ) -> Tensor:
+        """The network's uint8 picture of `box`, on the CPU: a `share` of it, over `background`."""
+        rgb = runner.run(deployed(self.model, self.device), prepared, box)
         rgb.mul_(127.5).add_(128).clamp_(0, 255)
-        if tissue is not None:
-            rgb.lerp_(background.to(rgb) + 0.5, 1 - tissue)
+        if share is not None:
+            rgb.lerp_(background.to(rgb) + 0.5, 1 - share.to(rgb))
         return rgb.to(torch.uint8, memory_format=torch.channels_last).cpu()
 
-    def _runner(self) -> WithHalo | InWindows:
-        if self.model.card.window is None:
-            return WithHalo(self.model.network.halo)
-        rows, cols = (scale.to_model((0, scale.length)) for scale in self.scales)
-        return InWindows(self.model.card.window, (rows, cols))
+    def _runner(self, extent: Box) -> Runner:
+        window = self.model.card.window
+        return InWindows(window, extent) if window else WithHalo(self.model.network.halo)
 
 
 def plan(

@@ -22,7 +22,6 @@ from ..oct.signal import SAMPLED_BSCANS, as_bscans, measure_levels, sample_indic
 from .engine import Plan
 from .grid import PERIOD, Box, Scale, crop, outward, read_on_model_grid
 from .preparation import Preparation
-from .runners import InWindows, WithHalo, deployed
 from .tints import GLASS
 
 #: Where there is no data or too little signal: a flat grey that no stain has.
@@ -154,21 +153,13 @@ class OctPlan(Plan):
         if (rows := np.flatnonzero(share.any(axis=1))).size:
             top, bottom = outward((int(rows[0]), int(rows[-1]) + 1), 8)
             band = (box[0][0] + top, box[0][0] + bottom), box[1]
-            runner = self._band_runner(plane)
-            network = deployed(self.model, self.device)
-            stained = runner.run(network, self.prepared(z, runner.needs(band)), band)
-            stained = stained.mul_(127.5).add_(128).clamp_(0, 255).cpu()
-            target = crop(rgb, box, band)
-            target.copy_(torch.lerp(target + 0.5, stained, torch.from_numpy(share[top:bottom])))
+            # The paper's crops start at the top of the band, so its windows do too.
+            good = np.flatnonzero(plane.good.any(axis=1))
+            runner = self._runner(((int(good[0]), int(good[-1]) + 1), (0, plane.mask.shape[1])))
+            prepared, target = self.prepared(z, runner.needs(band)), crop(rgb, box, band)
+            stained = torch.from_numpy(share[top:bottom])
+            target.copy_(self._colours(runner, prepared, band, target, stained))
         return rgb
-
-    def _band_runner(self, plane: BScan) -> WithHalo | InWindows:
-        if self.model.card.window is None:
-            return WithHalo(self.model.network.halo)
-        # The paper's crops start at the top of the band, so the windows do too.
-        rows = np.flatnonzero(plane.good.any(axis=1))
-        extent = (int(rows[0]), int(rows[-1]) + 1), (0, plane.mask.shape[1])
-        return InWindows(self.model.card.window, extent)
 
 
 def _cut(values: np.ndarray, box: Box, **padding: Any) -> np.ndarray:

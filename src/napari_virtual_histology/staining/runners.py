@@ -21,6 +21,16 @@ def deployed(model: Model, device: str) -> Any:
     return copy.deepcopy(model.network).to(device, memory_format=torch.channels_last)
 
 
+def channels_last(x: Tensor) -> Tensor:
+    """`x` in the layout of `deployed`. With few channels, this is quicker than `contiguous`."""
+    if x.is_contiguous(memory_format=torch.channels_last):
+        return x
+    result = torch.empty_like(x, memory_format=torch.channels_last)
+    for channel in range(x.shape[1]):
+        result[:, channel] = x[:, channel]
+    return result
+
+
 @dataclass(frozen=True)
 class WithHalo:
     """For a network whose pixels see only `halo` pixels around them."""
@@ -33,8 +43,7 @@ class WithHalo:
 
     def run(self, network: Any, prepared: Tensor, box: Box) -> Tensor:
         """RGB for `box`, from the input that `needs` names."""
-        channels_last = torch.stack(prepared.unbind(1), -1).permute(0, 3, 1, 2)
-        return network(channels_last, with_halo=True)
+        return network(channels_last(prepared), with_halo=True)
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,9 @@ class InWindows:
             every = [*range(first, last, self.window.step), last]
             starts.append([at for at in every if at < stop and at + size > start])
         return starts
+
+
+Runner = WithHalo | InWindows
 
 
 def _resized(x: Tensor, size: int) -> Tensor:
