@@ -59,5 +59,5 @@ def test_each_image_becomes_a_section_whose_channel_must_be_chosen(tmp_path):
 def test_a_cut_off_file_is_refused(tmp_path):
     path = write_lif(tmp_path / "slide.lif")
     path.write_bytes(path.read_bytes()[:300])
-    with pytest.raises(UserError, match="LIF"):
+    with pytest.raises(UserError, match="undamaged"):
         read(path)

@@ -73,3 +73,18 @@ def test_real_file(real_data):
     assert image.shape == (1129, 500)
     assert image.pixel_size == pytest.approx((1.338, 1), abs=1e-3)
     assert np.isnan(image.data).mean() == pytest.approx(0.4, abs=0.05)
+
+
+def test_a_volume_that_lacks_b_scans_is_refused(tmp_path):
+    volume = Image(np.random.default_rng(0).normal(0, 10, (4, 30, 40)), "ZYX", (3, 1.4, 1))
+    myoct.write_myoct(volume, path := tmp_path / "v.tif")
+    with tifffile.TiffFile(path) as tiff:
+        content = path.read_bytes()[: tiff.pages[3].offset]
+    path.write_bytes(content)
+    with pytest.raises(UserError, match="3 of the 4 B-scans"):
+        myoct.read_myoct(path)
+    (tmp_path / "TifMetadata.json").write_text(header())
+    for number in (1, 2, 4):
+        tifffile.imwrite(tmp_path / f"y{number:04}.tif", SAMPLES)
+    with pytest.raises(UserError, match="from number 2 to 4"):
+        myoct.read_myoct(tmp_path)

@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 import tifffile
@@ -56,3 +58,18 @@ def test_a_real_pair_takes_the_lock_in_signal(real_data, inside):
     image = read_pair(*(folder / inside for folder in folders))
     assert (image.channels, image.pixel_size) == (("ch2", "ch3"), (0.345, 0.345))
     assert np.array_equal(image.data, [tifffile.imread(f / "s_C002.tif") for f in folders])
+
+
+@pytest.mark.parametrize("circle", ["directory", "table"])
+def test_an_oib_whose_sectors_run_in_a_circle_is_refused(tmp_path, circle):
+    free, end = 0xFFFFFFFF, 0xFFFFFFFE
+    more_tables = (1, 2**31) if circle == "table" else (end, 0)
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack(
+        "<16x5H6x9I", 0x3E, 3, 0xFFFE, 9, 6, 0, 1, 1, 0, 4096, end, 0, *more_tables
+    )
+    tables = [0, *[free] * 108]
+    following = [free, 1, *[free] * 126]  # sector 1 follows itself
+    sectors = struct.pack("<365I", *tables, *following, *[0] * 127, 1)
+    (tmp_path / "a.oib").write_bytes(header + sectors)
+    with pytest.raises(UserError, match="run in a circle"):
+        read(tmp_path / "a.oib")

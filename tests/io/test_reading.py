@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import PIL.Image
@@ -160,6 +161,21 @@ def test_letters_in_the_names_tell_channels_from_planes(tmp_path):
     (tmp_path / "brain7_z002_c001.tif").unlink()
     with pytest.raises(UserError, match="5 files where their numbers call for 6"):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize(
+    "options", [{}, {"byteorder": ">"}, {"compression": "zlib", "planarconfig": "contig"}]
+)
+def test_planes_land_in_their_places_in_any_number_of_threads(tmp_path, request, options, count):
+    request.addfinalizer(partial(arrays.threads.reset, arrays.threads.set(count)))
+    for z in range(5):
+        for name, plane in (("first", RAW + z), ("last", (RAW + z).transpose(1, 2, 0))):
+            (tmp_path / name).mkdir(exist_ok=True)
+            stated = {} if name == "first" and "planarconfig" in options else options
+            tifffile.imwrite(tmp_path / name / f"{z}.tif", plane, **stated)
+    for folder in tmp_path.iterdir():
+        assert np.array_equal(read(folder).data, np.stack([RAW + z for z in range(5)], axis=1))
 
 
 def test_a_missing_or_odd_plane_is_named(tmp_path):

@@ -84,3 +84,9 @@ def test_other_makers_and_short_files_get_a_sentence(tmp_path):
     files = {"Intensity": ({"SizeY": 2, "SizeX": 6, "SizeZ": 256}, np.zeros(9, "<f4"))}
     with pytest.raises(nvh.UserError, match="cut short"):
         nvh.read(save(tmp_path / "short.oct", files))
+
+
+def test_an_archive_that_would_expand_absurdly_is_refused(tmp_path):
+    files = {"Intensity": ({"SizeY": 1000, "SizeX": 1000, "SizeZ": 1000}, np.zeros(9, "<f4"))}
+    with pytest.raises(nvh.UserError, match="over the limit"):
+        nvh.read(save(tmp_path / "a.oct", files))

@@ -1,7 +1,10 @@
 """Arrays that stay on disk until they are sliced, and the limits on their size."""
 
 import math
+import os
+import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import product
@@ -21,11 +24,18 @@ EAGER_BYTES = 256 * 2**20
 MAX_BYTES = 2**40
 MAX_SIDE = 1_000_000
 MAX_PLANES = 100_000
+#: Pixels that have to be decoded in one piece may take this many bytes, whatever they come from.
+_ALWAYS_DECODED = 64 * 2**20
+
+#: For decoding and encoding.
+THREADS = min(8, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
 
 #: One slice for each axis, with its start and stop given and no step.
 Box = tuple[slice, ...]
 
 _lazily = ContextVar("lazily", default=False)
+#: How many threads the file in hand may be decoded with: one, if others are read beside it.
+threads = ContextVar("threads", default=THREADS)
 
 
 class Regions:
@@ -56,16 +66,35 @@ class Regions:
 class Stack(Regions):
     """Arrays of one shape, each loaded when it is needed, along the leading axes `counts`."""
 
-    def __init__(self, parts: Sequence[Callable[[], Array]], counts: Sequence[int]) -> None:
+    def __init__(
+        self, parts: Sequence[Callable[..., Array]], counts: Sequence[int], first: Array = None
+    ) -> None:
+        """`first` is the first part, if it is at hand."""
         self.parts, self.counts, self.recent = parts, tuple(counts), Recent()
-        first = self.recent.get(0, parts[0])
+        first = self.recent.get(0, parts[0] if first is None else lambda: first)
         super().__init__((*counts, *first.shape), first.dtype)
+
+    def fill(self, number: int, out: np.ndarray) -> None:
+        """Put a whole part in `out`, and keep no copy."""
+        out[...] = self.parts[number]()
 
     def read(self, box: Box) -> np.ndarray:
         out = np.empty(box_shape(box), self.dtype)
         outer, inner = box[: len(self.counts)], box[len(self.counts) :]
-        for place, number in numbered(outer, self.counts):
-            out[place] = self.recent.get(number, self.parts[number])[inner]
+
+        def take(entry: tuple[tuple[int, ...], int]) -> None:
+            place, number = entry
+            if number and out.size == self.size:
+                self.fill(number, out[place])
+            else:
+                out[place] = self.recent.get(number, self.parts[number])[inner]
+
+        wanted = list(numbered(outer, self.counts))
+        if len(wanted) > 2 and threads.get() > 1:
+            with ThreadPoolExecutor(threads.get(), initializer=threads.set, initargs=(1,)) as pool:
+                list(pool.map(take, wanted))
+        else:
+            list(map(take, wanted))
         return out
 
 
@@ -142,6 +171,15 @@ def check_size(shape: Sequence[int], dtype: DTypeLike, name: PathLike) -> None:
         raise UserError(
             f"{name} claims the size {' × '.join(map(str, shape))}, over the limit of 1 TB, "
             f"{MAX_SIDE:,} pixels a side and {MAX_PLANES:,} planes: it may be damaged."
+        )
+
+
+def check_expansion(decoded: int, stored: int, name: PathLike, limit: int = 100) -> None:
+    """Refuse to decode far more bytes at once than are stored. Measured pixels hardly shrink."""
+    if decoded > max(_ALWAYS_DECODED, limit * stored):
+        raise UserError(
+            f"{name} claims {decoded:,} bytes of pixels in {stored:,} bytes of data, which is over "
+            "the limit: it may be damaged."
         )
 
 

@@ -21,9 +21,9 @@ def interpret_colours(image: Image) -> Image:
     if image.provenance or "C" in image.axes:  # our own pictures are what they say they are
         return image
     colours = _sample(image)
-    red, green, blue = colours.mean(axis=0, dtype=np.float64)
-    if (colours == colours[:, :1]).all() and colours.min() < colours.max():
+    if (colours == colours[0]).all() and colours.min() < colours.max():
         return image.replace(data=image.data[..., 0], axes=grey_axes)
+    red, green, blue = colours.sum(axis=1, dtype=np.float64)
     if red <= _EMPTY * (green + blue) / 2:
         channels = ("lipid", "protein")
         return image.replace(data=image.data[..., 1:], axes=grey_axes + "C", channels=channels)
@@ -31,17 +31,16 @@ def interpret_colours(image: Image) -> Image:
 
 
 def _sample(image: Image) -> np.ndarray:
-    """Rows of red, green and blue from all over the image."""
+    """A row each of red, green and blue from all over the image."""
     data = image.data
     if isinstance(data, np.ndarray):
-        step = max(1, round((data.size / 3e5) ** 0.5))
-        return data[..., ::step, ::step, :].reshape(-1, 3)
+        step = max(1, round((data.size / 1e5) ** 0.5))
+        return np.moveaxis(data[..., ::step, ::step, :], -1, 0).reshape(3, -1)
     *outer, rows, columns, _ = data.shape
     windows = []
     for depth, down, across in product((0.2, 0.5, 0.8), repeat=3):
         top, left = int(down * rows), int(across * columns)
         plane = tuple(int(depth * size) for size in outer)
-        windows.append(
-            data[(*plane, slice(top, top + 128), slice(left, left + 128))].reshape(-1, 3)
-        )
-    return np.asarray(np.concatenate(windows))
+        window = np.asarray(data[*plane, top : top + 128, left : left + 128])
+        windows.append(window.reshape(-1, 3))
+    return np.concatenate(windows).T

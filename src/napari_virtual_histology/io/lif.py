@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import UserError
 from ..files import PathLike
 from ..image import AXES, Image
+from .arrays import check_expansion, reading
 
 
 def lif_series(path: PathLike) -> list[str]:
@@ -32,6 +33,7 @@ def read_lif(path: PathLike, series: int = 0) -> Image:
                 f"{image.name} in {path} is a tile scan or a spectral series: "
                 "merge it in LAS X and save the merged image."
             )
+        check_expansion(image.nbytes, Path(path).stat().st_size, path)
         dy, dx, dz = (_step(image.coords.get(axis)) for axis in "YXZ")
         name = Path(path).stem + f" {image.name}" * (len(file.images) > 1)
         size = (dy, dx) if dy and dx else None
@@ -40,13 +42,8 @@ def read_lif(path: PathLike, series: int = 0) -> Image:
 
 @contextmanager
 def _open(path: PathLike) -> Iterator[Any]:
-    try:
-        with liffile.LifFile(path) as file:
-            yield file
-    except UserError:
-        raise
-    except (OSError, ValueError, KeyError, SyntaxError) as error:
-        raise UserError(f"{path} cannot be read as a Leica LIF file: {error}.") from error
+    with reading(path), liffile.LifFile(path) as file:
+        yield file
 
 
 def _step(metres: np.ndarray | None) -> float | None:

@@ -17,7 +17,8 @@ import tifffile
 from ..errors import UserError
 from ..files import PathLike, atomic_write
 from ..image import Array, Image
-from .arrays import Stack, check_size, load
+from .arrays import Stack, check_expansion, check_size, load, reading
+from .sequence import check_no_gap, numbers_in
 
 #: The folder form keeps its header in this file, beside ``y0001.tif``, ``y0002.tif``, ….
 FOLDER_HEADER = "TifMetadata.json"
@@ -39,7 +40,10 @@ def read_myoct(path: PathLike) -> Image:
     path = Path(path)
     if path.is_dir():
         header = _parse((path / FOLDER_HEADER).read_text(encoding="utf-8-sig", errors="replace"))
-        pages = [(file, 0) for file in sorted(path.glob("y[0-9]*.tif"))]
+        files = sorted(path.glob("y[0-9]*.tif"), key=lambda file: numbers_in(file.name))
+        if len(files) > 1:
+            check_no_gap([numbers_in(file.name)[0] for file in files], path)
+        pages = [(file, 0) for file in files]
     else:
         with tifffile.TiffFile(path) as tiff:
             header = _header(tiff)
@@ -52,6 +56,11 @@ def read_myoct(path: PathLike) -> Image:
         positions = {axis: _positions_um(grid.get(axis)) for axis in "xyz"}
     except (AttributeError, TypeError, ValueError) as error:
         raise UserError(f"The myOCT header of {path} is damaged: save the file again.") from error
+    if len(pages) < positions["y"].size:
+        raise UserError(
+            f"{path} holds {len(pages)} of the {positions['y'].size} B-scans in its header: "
+            "copy it again."
+        )
 
     dx, dy, dz = (_step(positions[axis]) for axis in "xyz")
     data = stack_bscans([partial(_read_page, *page, low, high) for page in pages], path)
@@ -132,9 +141,11 @@ def _step(positions: np.ndarray) -> float | None:
 
 
 def _read_page(path: Path, index: int, low: float, high: float) -> np.ndarray:
-    with tifffile.TiffFile(path) as tiff:
-        samples = tiff.pages[index].asarray()
-    step = (high - low) / (np.iinfo(samples.dtype).max - 1)
+    with reading(path), tifffile.TiffFile(path) as tiff:
+        page = tiff.pages[index]
+        check_expansion(page.nbytes, tiff.filehandle.size, path)
+        samples = page.asarray()
+        step = (high - low) / (np.iinfo(samples.dtype).max - 1)
     decibels = samples * np.float32(step) + np.float32(low - step)
     decibels[samples == 0] = np.nan
     return decibels

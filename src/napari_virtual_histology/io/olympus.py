@@ -11,12 +11,13 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tifffile
 
 from ..errors import UserError
-from ..image import Image
+from ..image import Array, Image
 from . import metadata
-from .arrays import reading
+from .arrays import check_expansion, reading
 from .sequence import read_sequence, visible
 from .tiff import read_tiff
 
@@ -47,30 +48,34 @@ def read_oif(path: Path) -> Image:
 
 
 def read_oib(path: Path) -> Image:
-    import oiffile
+    from .oib import Archive
 
-    with oiffile.OifFile(path) as oib:
+    with Archive(path) as oib:
+        streams = oib.names()
 
         def content(plane: Path) -> bytes:
-            return oib.open_file(plane.name).read()
+            return oib.content(streams[plane.name])
 
-        def read(plane: Path) -> Image:
-            return Image(tifffile.imread(BytesIO(content(plane))), "YX")
+        def read(plane: Path, out: Array = None) -> Image:
+            with tifffile.TiffFile(BytesIO(content(plane))) as tiff:
+                check_expansion(tiff.pages.first.nbytes, tiff.filehandle.size, path)
+                return Image(tiff.pages.first.asarray(), "YX")
 
-        planes = sorted(path / Path(name).name for name in oib.glob())
+        planes = sorted(path / name for name in streams)
         image = _assemble(path, planes, read, content, metadata.image_name(path))
-        return image.replace(data=image.data.__array__())  # read it all before the file closes
+        check_expansion(image.data.nbytes, path.stat().st_size, path)
+        return image.replace(data=np.asarray(image.data))  # read it all before the file closes
 
 
-def _read_plane(path: Path) -> Image:
+def _read_plane(path: Path, out: Array = None) -> Image:
     with reading(path):
-        return read_tiff(path)[0]
+        return read_tiff(path, out=out)[0]
 
 
 def _assemble(
     path: Path,
     files: Iterable[Path],
-    read: Callable[[Path], Image],
+    read: Callable[..., Image],
     content: Callable[[Path], bytes],
     name: str,
 ) -> Image:

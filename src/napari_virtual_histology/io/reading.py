@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import MissingValue, UserError
 from ..files import PathLike
-from ..image import AXES, Image
+from ..image import AXES, Array, Image
 from ..srs import mosaic
 from . import metadata, myoct, olympus
 from .arrays import Stack, load, reading
@@ -165,8 +165,8 @@ def channel_list(channels: Channels) -> tuple[str, ...]:
     return tuple(name.strip() for name in names)
 
 
-def read_stored(path: PathLike, axes: str | None = None) -> list[Image]:
-    """The levels of a file or folder, with colours as they are stored. `axes` is for a TIFF."""
+def read_stored(path: PathLike, axes: str | None = None, out: Array = None) -> list[Image]:
+    """The levels of a file or folder, with colours as they are stored. See `read_tiff`."""
     path = Path(path).expanduser()
     with reading(path):
         if not path.exists():
@@ -174,14 +174,14 @@ def read_stored(path: PathLike, axes: str | None = None) -> list[Image]:
         if path.is_dir():
             return read_ome_zarr(path) if is_zarr(path) else [_folder_reader(path)(path)]
         if path.suffix.lower() in TIFF_SUFFIXES and not olympus.is_fluoview_plane(path):
-            return read_tiff(path, axes)
+            return read_tiff(path, axes, out)
         return [_read_file(path)]
 
 
-def read_plane(path: Path, series: int | None = None) -> Image:
+def read_plane(path: Path, series: int | None = None, out: Array = None) -> Image:
     """One part of a sequence or mosaic. Its colours wait to be judged with those of the rest."""
     with reading(path):
-        return read_stored(path)[0] if series is None else read_position(path, series)
+        return read_stored(path, out=out)[0] if series is None else read_position(path, series)
 
 
 def image_files(folder: Path) -> list[Path]:

@@ -10,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from stat import S_ISREG
 
+import numpy as np
+
 from ..errors import UserError
 from ..image import Array, Image
 from .arrays import Stack, check_size, load
@@ -56,8 +58,11 @@ def one_series(paths: Sequence[Path], folder: Path) -> list[Path]:
     return series[0]
 
 
-def read_sequence(paths: Sequence[Path], read: Callable[[Path], Image], name: str) -> Image:
-    """Stack files along the numbers in their names: depth, or what a c, z or t before it says."""
+def read_sequence(paths: Sequence[Path], read: Callable[..., Image], name: str) -> Image:
+    """Stack files along the numbers in their names: depth, or what a c, z or t before it says.
+
+    ``read(path, out=None)`` reads one. It may decode into the array `out`, which spares a copy.
+    """
     first = read(paths[0])
     words = _split(paths[0].name)[0]
     numbers = [numbers_in(path.name) for path in paths]
@@ -85,14 +90,14 @@ def read_sequence(paths: Sequence[Path], read: Callable[[Path], Image], name: st
             f"{math.prod(counts)}: add the missing ones."
         )
     if "Z" in axes:
-        _check_no_gap(values[varying[axes.index("Z")]], paths[0].parent)
+        check_no_gap(values[varying[axes.index("Z")]], paths[0].parent)
     check_size((*counts, *first.shape), first.data.dtype, paths[0].parent)
     channels = first.channels
     if "C" in axes:
         at = axes.index("C")
         channels = tuple(f"{labels[at]}{number}" for number in values[varying[at]])
     planes = [partial(_read_like, read, path, first.shape, first.data.dtype) for path in paths]
-    data = load(Stack(planes, counts), axes + first.axes)
+    data = load(_Files(planes, counts, first.data), axes + first.axes)
     return first.replace(data=data, axes=axes + first.axes, channels=channels, name=name)
 
 
@@ -105,7 +110,7 @@ def _split(name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:
     return tuple(parts[::2]), tuple(map(int, parts[1::2]))
 
 
-def _check_no_gap(numbers: Iterable[int], folder: Path) -> None:
+def check_no_gap(numbers: Iterable[int], folder: Path) -> None:
     """A missing plane would put every later one at the wrong depth."""
     pairs = list(pairwise(numbers))
     step = min(after - before for before, after in pairs)
@@ -117,10 +122,15 @@ def _check_no_gap(numbers: Iterable[int], folder: Path) -> None:
             )
 
 
+class _Files(Stack):
+    def fill(self, number: int, out: np.ndarray) -> None:
+        out[...] = self.parts[number](out)  # NumPy skips copying an array to itself
+
+
 def _read_like(
-    read: Callable[[Path], Image], path: Path, shape: tuple[int, ...], dtype: object
+    read: Callable[..., Image], path: Path, shape: tuple[int, ...], dtype: object, out: Array = None
 ) -> Array:
-    data = read(path).data
+    data = read(path, out=out).data
     if data.shape != shape or data.dtype != dtype:
         raise UserError(
             f"{path} is {data.shape} of {data.dtype}, but the first of its series is {shape} of "

@@ -1,5 +1,6 @@
 """Thorlabs ``.oct`` files, zipped or unpacked: processed dB values, or raw spectra."""
 
+import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +16,7 @@ from ..errors import UserError
 from ..files import PathLike
 from ..image import Array, Image
 from ..oct.spectra import a_scans, estimate_dispersion, even_wavenumbers
-from .arrays import check_size, reading
+from .arrays import check_expansion, check_size, reading
 from .myoct import stack_bscans
 
 HEADER = "Header.xml"
@@ -50,7 +51,7 @@ def read_thorlabs(
         else:
             data, provenance["dispersion"] = _reconstruct(header, dispersion)
         dx, dy = header.step("X"), header.step("Y")
-        dz = header.optical_step(data.shape[-2])
+        dz = header.optical_step()
         index = refractive_index or header.number("Acquisition/RefractiveIndex") or 1
         return Image(
             data,
@@ -92,7 +93,7 @@ class _Header:
         count = self.number(f"Image/SizePixel/Size{axis}")
         return 1e3 * self.number(f"Image/SizeReal/Size{axis}") / count if count else 0
 
-    def optical_step(self, rows: int) -> float:
+    def optical_step(self) -> float:
         """The depth step in air."""
         if step := self.step("Z"):
             return step * (self.number("Acquisition/RefractiveIndex") or 1)
@@ -192,11 +193,13 @@ def _open(path: Path, member: str) -> Iterator[IO[bytes]]:
 
 def _read(path: Path, member: str, shape: Sequence[int], dtype: str) -> np.ndarray:
     check_size(shape, dtype, path)
+    stored = (path / member if path.is_dir() else path).stat().st_size
+    check_expansion(math.prod(shape) * np.dtype(dtype).itemsize, stored, path)
     data = np.empty(shape, dtype)
     with _open(path, member) as file:
         for part in data.reshape(-1, *shape[-2:]):
-            stored = file.read(part.nbytes)
-            if len(stored) < part.nbytes:
+            content = file.read(part.nbytes)
+            if len(content) < part.nbytes:
                 raise UserError(f"{member} in {path} is cut short: copy the scan again.")
-            part[:] = np.frombuffer(stored, dtype).reshape(part.shape)
+            part[:] = np.frombuffer(content, dtype).reshape(part.shape)
     return data

@@ -13,21 +13,21 @@ import tifffile
 from ..errors import UserError
 from ..image import AXES, Array, Image
 from . import metadata, myoct, tiff_tags
-from .arrays import Stack, check_size, is_small, load, reading
+from .arrays import Stack, check_expansion, check_size, is_small, load, reading, threads
 from .tiff_regions import Parsed, TiffRegions, detach, file_stamp, segment_shape
 
 # Damage becomes one sentence of ours; without a handler, tifffile's notes would land on stderr.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
-#: A strip or tile larger than `_LARGE_SEGMENT` may expand this many times, and no more.
+#: Of a large strip or tile. A blank one does shrink a thousandfold.
 MAX_EXPANSION = 2000
-_LARGE_SEGMENT = 64 * 2**20
 
 
-def read_tiff(path: Path, given: str | None = None) -> list[Image]:
+def read_tiff(path: Path, given: str | None = None, out: Array = None) -> list[Image]:
     """The image, then its coarser levels if it is large. Several images of one size are stacked.
 
     `given` are the user's letters for the axes in the file's order, which count if they fit.
+    The pixels are decoded into the array `out`, if that fits.
     """
     with tifffile.TiffFile(path) as tiff:
         if myoct.is_myoct(tiff):
@@ -48,7 +48,9 @@ def read_tiff(path: Path, given: str | None = None) -> list[Image]:
             stack = Stack([partial(np.asarray, part) for part in parts], [len(parts)])
             return [_image(stack, "Q" + axes, stated, path)]
         if is_small(main):
-            return [_image(main.asarray(), axes, stated, path)]
+            fits = out is not None and (out.size, out.dtype) == (main.size, main.dtype)
+            data = main.asarray(out=out.view() if fits else None, maxworkers=threads.get())
+            return [_image(data, axes, stated, path)]
         levels = [TiffRegions(path, 0, n, detach(level)) for n, level in enumerate(main.levels)]
     return [_image(level, axes, stated, path, lazy=True) for level in levels]
 
@@ -129,11 +131,7 @@ def _check_whole(tiff: tifffile.TiffFile, series: Any, path: Path) -> None:
     key = series.keyframe
     tall, wide = segment_shape(key)
     segment = tall * wide * key.shaped[-1] * series.dtype.itemsize
-    if segment > max(_LARGE_SEGMENT, MAX_EXPANSION * max(key.databytecounts)):
-        raise UserError(
-            f"{path} claims {segment:,} bytes of pixels in {max(key.databytecounts):,} bytes of "
-            "data, which is over the limit: it may be damaged."
-        )
+    check_expansion(segment, max(key.databytecounts), path, MAX_EXPANSION)
     if series.dataoffset is not None:
         whole = series.dataoffset + series.nbytes <= tiff.filehandle.size
     else:

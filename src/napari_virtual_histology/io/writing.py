@@ -1,6 +1,5 @@
 """`write`: an `Image` to a file, in the format that its name asks for."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from ..files import PathLike, atomic_write, check_target
 from ..image import Image
 from ..progress import Progress, silent
 from . import metadata
+from .arrays import THREADS
 from .ome_zarr import is_zarr, write_ome_zarr
 from .pictures import check_png, write_png
 from .pyramid import TILE, Levels
@@ -88,6 +88,6 @@ def _write_ome_tiff(image: Image, path: Path, levels: Levels) -> None:
                 compressionargs={"level": 1},
                 predictor=levels.dtype.kind in "iu" and levels.dtype.itemsize < 8,
                 buffersize=32 * 2**20,
-                maxworkers=min(8, os.cpu_count() or 1),
+                maxworkers=THREADS,
                 **options,
             )
