@@ -61,3 +61,10 @@ def test_input_is_a_path_or_a_whole_pair(cli, raw):
         outcome = cli("info", *args)
         assert (outcome.status, outcome.err.count("\n")) == (1, 1)
         assert "both --ch2 and --ch3" in outcome.err
+
+
+@pytest.mark.parametrize("command", ["unmix", "stain", "explore", "evaluate", "reliability"])
+def test_no_command_writes_over_its_own_input(cli, raw, command):
+    before, inputs = raw.read_bytes(), [raw] * (1 + (command == "evaluate"))
+    assert "is the input" in cli(command, *inputs, "-o", raw, "--overwrite").err
+    assert raw.read_bytes() == before

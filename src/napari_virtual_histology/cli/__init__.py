@@ -4,6 +4,8 @@ Each module of `commands` has a ``register(app)``, and imports the library insid
 functions so that ``--help`` answers at once.
 """
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -32,6 +34,7 @@ def build_app() -> typer.Typer:
 
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command and exit. A user's mistake becomes one line on stderr, and status 1."""
+    atexit.register(gc.freeze)  # or Python takes 0.4 s to collect torch's objects as it exits
     try:
         build_app()(args, prog_name="virtual-histology")
     except UserError as error:

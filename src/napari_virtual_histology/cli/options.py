@@ -46,6 +46,9 @@ Ch3 = Annotated[Path | None, typer.Option(help="The CH3 file of the same field."
 Preset = Annotated[
     Path | None, typer.Option(help="An unmixing preset. Default: estimated from the image.")
 ]
+Model = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="Default: the one for the modality.")
+]
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="cpu, cuda or mps. Default: the fastest.")
 ]
@@ -69,6 +72,9 @@ Section = Annotated[
 ]
 Refine = Annotated[bool, typer.Option(help="Match the overlaps of tiles to correct the stage.")]
 FlatField = Annotated[bool, typer.Option(help="Even out the shading that the tiles share.")]
+AllowGaps = Annotated[
+    bool, typer.Option("--allow-gaps", help="Leave a blank where a tile is missing.")
+]
 
 
 def lengths(text: str | None) -> list[float] | None:
@@ -124,9 +130,13 @@ def check_output(output: Path, overwrite: bool, *inputs: Path | None) -> Path:
     """Refuse, before the work, an output that cannot be written or that is one of the `inputs`."""
     from .. import io
 
+    spare_inputs(output, *inputs)
+    return io.check_output(output, overwrite)
+
+
+def spare_inputs(output: Path, *inputs: Path | None) -> None:
     if output.resolve() in [path.resolve() for path in inputs if path]:
         raise UserError(f"{output} is the input, which would be lost: choose another name for -o.")
-    return io.check_output(output, overwrite)
 
 
 def input_paths(path: Path | None, ch2: Path | None, ch3: Path | None) -> list[Path]:

@@ -61,8 +61,8 @@ def select_channels(image: Image, channels: Sequence[str] | str | None = None) -
     named = f" ({', '.join(image.channels)})" if image.channels else ""
     raise MissingValue(
         f"It is not clear what the {count} channels of {image.name}{named} hold: name them in "
-        "order as ch2,ch3 or lipid,protein, with _ for one to skip (--channels), or use --ch2 and "
-        "--ch3 if each is in a file of its own.",
+        "order as ch2,ch3 or lipid,protein, with _ for one to skip (--channels, or --ch2 and "
+        "--ch3 if each is in a file of its own).",
         "channels",
     )
 

@@ -1,11 +1,10 @@
 """``ablate``: the ablations of both papers, on phantoms."""
 
 import sys
-from enum import StrEnum
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,17 +12,12 @@ from ...files import check_target
 from .. import options
 
 
-class Modality(StrEnum):
-    srs = "srs"
-    oct = "oct"
-
-
 def register(app: typer.Typer) -> None:
     app.command()(ablate)
 
 
 def ablate(
-    modality: Annotated[Modality | None, typer.Argument(help="Default: both.")] = None,
+    modality: Annotated[Literal["srs", "oct"] | None, typer.Argument(help="Default: both.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save the tables and pictures, as .html.")
     ] = None,
@@ -45,7 +39,7 @@ def ablate(
     schedule = Schedule(steps, device=device or "auto", small=small)
     tables, log = [], partial(print, file=sys.stderr, flush=True)
     pictures: dict[str, Any] = {}
-    for name in [modality] if modality else Modality:
+    for name in [modality] if modality else ["srs", "oct"]:
         ablation = import_module(f"...analysis.ablation.{name}", __package__).ablation()
         table, shown = ablation.run(schedule, repeats=repeats, jobs=jobs, log=log)
         print(table, end="\n\n", flush=True)

@@ -1,20 +1,13 @@
 """``evaluate`` and ``reliability``: how far to trust a virtual stain."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from ...errors import MissingValue
 from ...files import check_target
 from .. import options
-
-
-class Align(StrEnum):
-    auto = "auto"
-    refine = "refine"
-    none = "none"
 
 
 def register(app: typer.Typer) -> None:
@@ -36,24 +29,25 @@ def evaluate(
         str | None, typer.Option(metavar="UM", help="Of REAL. Default: from the file.")
     ] = None,
     align: Annotated[
-        Align,
+        Literal["auto", "refine", "none"],
         typer.Option(
             help="auto: any turn or mirror. refine: they lie within 20 µm. none: exactly."
         ),
-    ] = Align.auto,
+    ] = "auto",
     overwrite: options.Overwrite = False,
 ) -> None:
     """Align a real stain with a virtual one, match their nuclei, and measure how they agree."""
     from ...analysis.comparison import compare
 
     if output:
+        options.spare_inputs(output, virtual, real)
         check_target(output, overwrite)
     ours = options.read_input(virtual, pixel_size=pixel_size)
     theirs = options.read_input(real, pixel_size=real_pixel_size)
     if theirs.pixel_size is None:
         raise MissingValue(f"{real} does not state its pixel size: give it (--real-pixel-size).")
     with options.progress_bar("Comparing") as progress:
-        result = compare(ours, theirs, align=align.value, progress=progress)
+        result = compare(ours, theirs, align=align, progress=progress)
     if output:
         result.save(output, overwrite)
     print(result.table)
@@ -64,7 +58,7 @@ def reliability(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Save the labels, as .ome.tif.")
     ] = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="As for stain.")] = None,
+    model: options.Model = None,
     ch2: options.Ch2 = None,
     ch3: options.Ch3 = None,
     pixel_size: options.PixelSize = None,

@@ -20,7 +20,7 @@ def explore(
         float | None, typer.Option(metavar="UM", help="Default: 40, or more for a large slide.")
     ] = None,
     plane: Annotated[int, typer.Option(help="Of a stack, counted from 0.")] = 0,
-    model: Annotated[str | None, typer.Option(metavar="NAME|FILE", help="As for stain.")] = None,
+    model: options.Model = None,
     ch2: options.Ch2 = None,
     ch3: options.Ch3 = None,
     pixel_size: options.PixelSize = None,
@@ -36,6 +36,7 @@ def explore(
     from ...srs import load_preset
     from ...staining import plan
 
+    options.spare_inputs(output, path, ch2, ch3)
     check_target(output, overwrite)
     image = options.read_input(path, ch2, ch3, pixel_size, z_step, axes, channels)
     unmixing = load_preset(preset) if preset else None

@@ -1,8 +1,9 @@
 """``virtual-histology stain``."""
 
+import gc
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -27,9 +28,7 @@ def stain(
         list[Path] | None,
         typer.Argument(metavar="INPUT...", help="Files, folders of planes or mosaics."),
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="Default: the one for the modality.")
-    ] = None,
+    model: options.Model = None,
     ch2: options.Ch2 = None,
     ch3: options.Ch3 = None,
     pixel_size: options.PixelSize = None,
@@ -55,6 +54,7 @@ def stain(
     section: options.Section = None,
     refine: options.Refine = True,
     flat_field: options.FlatField = True,
+    allow_gaps: options.AllowGaps = False,
     live: Annotated[
         bool, typer.Option("--live", help="Stain the tiles in INPUT as the microscope writes them.")
     ] = False,
@@ -90,7 +90,7 @@ def stain(
         outputs = [options.check_output(output, overwrite, *sources[0])]
     find = options.layout_finder(grid, order, start, overlap, section)
     stated = options.overrides(pixel_size, z_step, axes, channels)
-    stitching = {"refine": refine, "flat_field": flat_field, **stated}
+    stitching = {"refine": refine, "flat_field": flat_field, "allow_gaps": allow_gaps, **stated}
     unmixing = srs.load_preset(preset) if preset else None
     look = {"model": model, "unmixing": unmixing, "compensation": compensate, "tint": tint}
     staining = {**look, "tile": tile, "device": "cpu" if scheduler else device or "auto"}
@@ -149,7 +149,8 @@ def _stain(
 
     check_output(output, overwrite)
     image = read()
-    from ...staining import plan, stream  # after the reading, so that a bad file need not wait
+    with _importing():  # after the reading, so that a bad file need not wait
+        from ...staining import plan, stream
 
     planned = plan(image.replace(provenance={**image.provenance, JOB: job}), **staining)
     with options.progress_bar(f"Staining {image.name}") as progress:
@@ -159,6 +160,19 @@ def _stain(
     for note in filter(None, (planned.model.card.caveat, stream.notice(planned))):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Saved {output}", flush=True)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Keep the garbage collector off torch's many objects: it would add a fifth to the import."""
+    is_first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
 
 
 def _follow(

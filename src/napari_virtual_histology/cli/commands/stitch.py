@@ -15,6 +15,7 @@ def stitch(
     section: options.Section = None,
     refine: options.Refine = True,
     flat_field: options.FlatField = True,
+    allow_gaps: options.AllowGaps = False,
     ch2: options.Ch2 = None,
     ch3: options.Ch3 = None,
     pixel_size: options.PixelSize = None,
@@ -30,10 +31,9 @@ def stitch(
     find = options.layout_finder(grid, order, start, overlap, section)
     layout = find(*options.input_paths(path, ch2, ch3))
     stated = options.overrides(pixel_size, z_step, axes, channels)
+    steps = {"refine": refine, "flat_field": flat_field, "allow_gaps": allow_gaps}
     with options.progress_bar("Matching tiles") as progress:
-        image = mosaic.stitch(
-            layout, refine=refine, flat_field=flat_field, progress=progress, **stated
-        )
+        image = mosaic.stitch(layout, progress=progress, **steps, **stated)
     options.check_comma(pixel_size, image)
     print(mosaic.summary(image))
     options.save(image, output, overwrite)

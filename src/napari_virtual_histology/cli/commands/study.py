@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ...errors import UserError
+from .. import options
 
 study = typer.Typer(help="Build and score blind reader studies.", no_args_is_help=True)
 
@@ -64,7 +65,7 @@ def results(
         Path | None,
         typer.Option("--output", "-o", help="Save the tables (.html), or every answer (.csv)."),
     ] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the output.")] = False,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Print accuracy with confidence intervals, confusion matrices and agreement."""
     from ...analysis.study import study_results
