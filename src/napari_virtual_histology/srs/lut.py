@@ -1,17 +1,19 @@
 """The two lookup tables: lipid and protein in false colour, and as a Beer–Lambert H&E."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 import numpy as np
 
 from ..errors import UserError
 from ..image import Image
-from .concentrations import measure_levels, unmix
+from .concentrations import Concentrations, unmix
 from .unmixing import Pair
 
 Colour = tuple[float, float, float]
 
 _TOP = 8.0  # tissue levels that the codes span
+_STRIP = 2**16  # pixels that stay in the cache
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,14 @@ class LookupTable:
 
     def colour(self, codes: np.ndarray) -> np.ndarray:
         """uint8 RGB for the result of `encode`. This is all that a change of colours costs."""
+        return self._packed.take(codes, mode="wrap")[..., None].view(np.uint8)[..., :3]
+
+    @cached_property
+    def _packed(self) -> np.ndarray:
         values = _TOP * np.linspace(0, 1, 256, dtype=np.float32) ** 2
         table = np.full((256, 256, 4), 255, np.uint8)
         table[..., :3] = np.rint(255 * self.mix(values[:, None], values))
-        packed = table.view(np.uint32).ravel().take(codes, mode="wrap")
-        return packed[..., None].view(np.uint8)[..., :3]
+        return table.view(np.uint32).ravel()
 
 
 def _transmission(*beta: float) -> Colour:
@@ -86,25 +91,27 @@ def encode(concentrations: np.ndarray, levels: Pair) -> np.ndarray:
 
 def render(image: Image, table: LookupTable = HE, levels: Pair | None = None) -> Image:
     """A raw or unmixed image in the colours of `table`, as uint8 RGB. A lazy image stays lazy."""
-    image = unmix(image)
-    levels = levels or measure_levels(image)
+    source = Concentrations.of(image)
+    image, levels = source.image, levels or source.levels() or (np.inf, np.inf)
 
-    def paint(block: np.ndarray) -> np.ndarray:
-        rgb = np.empty((*block.shape[1:], 3), np.uint8)
-        for index in np.ndindex(block.shape[1:-2]):
-            for top in range(0, block.shape[-2], 128):  # strips that stay in the cache
-                strip = (*index, slice(top, top + 128))
-                colours = table.colour(encode(block[:, *strip], levels))
+    def paint(part: Concentrations) -> np.ndarray:
+        rgb = np.empty((*part.image.shape[1:], 3), np.uint8)
+        height, width = rgb.shape[-3:-1]
+        step = max(16, _STRIP // width)
+        for z, plane in enumerate(rgb.reshape(-1, height, width, 3)):
+            for top in range(0, height, step):
+                rows = slice(top, min(top + step, height))
+                colours = table.colour(encode(part.read(z, rows, slice(0, width)), levels))
                 for channel in range(3):
-                    rgb[strip][..., channel] = colours[..., channel]
+                    plane[rows, :, channel] = colours[..., channel]
         return rgb
 
     if isinstance(image.data, np.ndarray):
-        data = paint(image.data)
+        data = paint(source)
     else:
-        lazy = image.data.rechunk({0: 2})
+        lazy = unmix(image, source.unmixing).data.rechunk({0: 2})
         data = lazy.map_blocks(
-            paint,
+            lambda block: paint(Concentrations(image.replace(data=block))),
             drop_axis=0,
             new_axis=lazy.ndim - 1,
             chunks=(*lazy.chunks[1:], (3,)),
@@ -115,5 +122,10 @@ def render(image: Image, table: LookupTable = HE, levels: Pair | None = None) ->
         axes=image.axes[1:] + "S",
         channels=(),
         name=f"{image.name} {table.name}",
-        provenance={**image.provenance, "virtual": True, "lookup_table": asdict(table)},
+        provenance={
+            **image.provenance,
+            **source.describe(),
+            "virtual": True,
+            "lookup_table": asdict(table),
+        },
     )
