@@ -15,6 +15,7 @@ from scipy import ndimage
 from ..errors import UserError
 from ..image import Image
 from ..progress import Progress, silent
+from ..srs.shift import vertex
 from .pictures import grid_shape, resample
 
 PATCH = 128.0  # µm
@@ -47,9 +48,8 @@ def overlay(
     size = np.multiply(virtual.shape[:2], pixel)
     corners = (matrix @ np.array(list(itertools.product((0, size[0]), (0, size[1]), [1]))).T)[:2]
     low = np.maximum(0, (corners.min(axis=1) - 2 * REACH) / pixel).astype(int)
-    high = np.minimum(grid_shape(real, pixel), (corners.max(axis=1) + 2 * REACH) / pixel).astype(
-        int
-    )
+    high = ((corners.max(axis=1) + 2 * REACH) / pixel).astype(int)
+    high = np.minimum(high, grid_shape(real, pixel))
     if (high <= low).any():
         raise UserError(f"{real.name} does not overlap the virtual stain: move it there first.")
     source = resample(real, pixel, np.s_[low[0] : high[0], low[1] : high[1]])
@@ -94,9 +94,8 @@ def _measure_shifts(
         scores = cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED)
         _, best, _, (x, y) = cv2.minMaxLoc(scores[1:-1, 1:-1])
         if best > max(MIN_CORRELATION, 5 * scores.std()):
-            lines = scores[y : y + 3, x + 1], scores[y + 1, x : x + 3]
-            within = [(a - c) / min(2 * (a + c - 2 * b), -1e-6) for a, b, c in lines]
-            shifts[:, i, j] = np.add((y, x), np.clip(within, -1, 1)) + 1 - reach
+            within = vertex(scores[y:, x + 1]), vertex(scores[y + 1, x:])
+            shifts[:, i, j] = np.add((y, x), within) + 1 - reach
     unknown = np.isnan(shifts[0])
     agreement = float((~unknown).sum() / max(tried, 1))
     if agreement < MIN_AGREEMENT:

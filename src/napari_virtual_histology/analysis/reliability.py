@@ -13,7 +13,7 @@ from ..oct.mask import Mask
 from ..progress import Progress, silent
 from ..staining.engine import Plan
 from ..staining.oct import OctPreparation
-from ..staining.runners import deployed
+from ..staining.runners import channels_last, deployed
 from .cells import Cells, Where, inner
 from .familiarity import CELL, block_means, cell_features, strangeness, unfamiliar
 from .report import Cell, Table
@@ -147,9 +147,7 @@ def _instability(plan: Plan, prepared: Tensor) -> np.ndarray:
     """Each cell's largest change of a spot's colour when the input is flipped and flipped back."""
     network = deployed(plan.model, plan.device)
     axes = [-1] if plan.model.card.modality == "oct" else [-2, -1]  # skin has a right way up
-    views = (
-        x.contiguous(memory_format=torch.channels_last) for x in (prepared, prepared.flip(axes))
-    )
+    views = map(channels_last, (prepared, prepared.flip(axes)))
     plain, flipped = (functional.avg_pool2d(network(x).float().clamp(-1, 1), _SPOT) for x in views)
     change = inner(plain - flipped.flip(axes), _SPOT).abs().amax(dim=1) / 2
     return functional.max_pool2d(change, CELL // _SPOT)[0].cpu().numpy()

@@ -67,10 +67,7 @@ class CutPlan:
         lines = [f"Block face to origin: {self.distance:.0f} µm"]
         for title, depths in (
             ("Round 1, µm from the block face", self.first),
-            (
-                f"Round 2, from the new face ({self.remaining:.0f} µm to go)",
-                self.second,
-            ),
+            (f"Round 2, from the new face ({self.remaining:.0f} µm to go)", self.second),
         ):
             lines += ["", f"{title}:"]
             for slide, start in enumerate(range(0, len(depths), SECTIONS_PER_SLIDE), 1):

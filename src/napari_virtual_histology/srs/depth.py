@@ -164,10 +164,8 @@ def fit_compensation(
     count = profile.signal.shape[1]
     z = np.arange(count)
     first, last = planes or (0, count - 1)
-    if (first, last) != (
-        0,
-        count - 1,
-    ) and not 0 <= first <= last - FEWEST_PLANES + 1 <= count - FEWEST_PLANES:
+    fits_in = first >= 0 and first + FEWEST_PLANES <= last + 1 <= count
+    if (first, last) != (0, count - 1) and not fits_in:
         raise UserError(
             f"Planes {first} to {last} cannot be fitted: "
             f"give at least {FEWEST_PLANES} planes between 0 and {count - 1}."

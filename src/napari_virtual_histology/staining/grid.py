@@ -6,8 +6,9 @@ mirrored.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -60,13 +61,32 @@ def crop(block: Tensor, box: Box, wanted: Box) -> Tensor:
     return block[..., rows, cols]
 
 
+def read_padded(
+    read: Callable[[slice, slice], np.ndarray], shape: Sequence[int], box: Box, **padding: Any
+) -> np.ndarray:
+    """The `box` of planes of `shape`: mirrored beyond their edges, or as `padding` tells np.pad."""
+    inside, widths, keep = [], [], []
+    for length, (start, stop) in zip(shape, box, strict=True):
+        low = max(0, min(start, 2 * length - stop))
+        high = min(length, max(stop, -start))
+        before, after = max(0, low - start), max(0, stop - high)
+        inside.append(slice(low, high))
+        widths.append((before, after))
+        keep.append(slice(start - low + before, stop - low + before))
+    block = read(*inside)
+    if np.any(widths):
+        widths = [(0, 0)] * (block.ndim - 2) + widths
+        block = np.pad(block, widths, **(padding or {"mode": "symmetric"}))
+    return block[..., keep[0], keep[1]]
+
+
 def read_on_model_grid(
     read: Callable[[slice, slice], np.ndarray], scales: tuple[Scale, Scale], box: Box, device: str
 ) -> Tensor:
     """The model pixels in `box`, as (1, C, H, W), of the image that `read` gives parts of."""
     (y, x), (rows, cols) = scales, box
     needed = y.to_image(rows), x.to_image(cols)
-    block = torch.from_numpy(_read_mirrored(read, scales, needed))[None]
+    block = torch.from_numpy(read_padded(read, (y.length, x.length), needed))[None]
     block = block.to(device if device != "mps" else "cpu")  # MPS cannot antialias
     return _resize(block, needed, (y.period, x.period), (PERIOD, PERIOD), box).to(device)
 
@@ -98,18 +118,3 @@ def _resize(block: Tensor, box: Box, old: Span, new: Span, wanted: Box) -> Tenso
     rows, cols = ((a // o * n, b // o * n) for (a, b), o, n in zip(whole, old, new, strict=True))
     size = rows[1] - rows[0], cols[1] - cols[0]
     return crop(F.interpolate(padded, size, mode="bicubic", antialias=True), (rows, cols), wanted)
-
-
-def _read_mirrored(
-    read: Callable[[slice, slice], np.ndarray], scales: tuple[Scale, Scale], box: Box
-) -> np.ndarray:
-    inside, padding, keep = [], [(0, 0)], [slice(None)]
-    for scale, (start, stop) in zip(scales, box, strict=True):
-        low = max(0, min(start, 2 * scale.length - stop))
-        high = min(scale.length, max(stop, -start))
-        before, after = max(0, low - start), max(0, stop - high)
-        inside.append(slice(low, high))
-        padding.append((before, after))
-        keep.append(slice(start - low + before, stop - low + before))
-    block = read(*inside)
-    return (np.pad(block, padding, "symmetric") if np.any(padding) else block)[tuple(keep)]

@@ -20,7 +20,7 @@ from ..oct.features import CHANNELS, CLEARANCE_UM, BScan
 from ..oct.mask import Mask
 from ..oct.signal import SAMPLED_BSCANS, as_bscans, measure_levels, sample_indices
 from .engine import Plan
-from .grid import PERIOD, Box, Scale, crop, outward, read_on_model_grid
+from .grid import PERIOD, Box, Scale, crop, outward, read_on_model_grid, read_padded
 from .preparation import Preparation
 from .tints import GLASS
 
@@ -138,9 +138,8 @@ class OctPlan(Plan):
     def prepared(self, z: int | None, box: Box | None = None) -> Tensor:
         features = self.preparation.features(z or 0)
         rows, cols = (0, features.shape[1]), (0, features.shape[2])
-        mirrored = self.model.card.window is None  # the paper pads its crops as if masked
-        padding = {"mode": "symmetric"} if mirrored else {"constant_values": -1}
-        block = _cut(features, box or (rows, cols), **padding)
+        as_masked = {"constant_values": -1} if self.model.card.window else {}  # as the paper pads
+        block = _cut(features, box or (rows, cols), **as_masked).copy()  # of what is cached
         return torch.from_numpy(block)[None].to(self.device)
 
     def _stain_box(self, z: int | None, box: Box) -> Tensor:
@@ -163,12 +162,6 @@ class OctPlan(Plan):
 
 
 def _cut(values: np.ndarray, box: Box, **padding: Any) -> np.ndarray:
-    """The `box` of the last two axes, padded where it reaches outside them."""
-    near, widths, wanted = [], [(0, 0)] * (values.ndim - 2), []
-    for (start, stop), size in zip(box, values.shape[-2:], strict=True):
-        before, after = max(0, -start), max(0, stop - size)
-        first = max(0, start - after)  # a mirror needs as much inside as it shows outside
-        near.append(slice(first, stop + before))
-        widths.append((before, after))
-        wanted.append(slice(start + before - first, stop + before - first))
-    return np.pad(values[..., near[0], near[1]], widths, **padding)[..., wanted[0], wanted[1]]
+    return read_padded(
+        lambda rows, cols: values[..., rows, cols], values.shape[-2:], box, **padding
+    )
