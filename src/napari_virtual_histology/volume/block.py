@@ -34,7 +34,7 @@ def make_block(volume: Volume, max_voxels: int = MAX_VOXELS, progress: Progress 
     dy, dx = np.maximum(volume.shape[1:] // (4 * shape[1:]), 1).tolist()
     for z in range(planes):
         progress(z, planes)
-        plane = np.asarray(volume.data[int((z + 0.5) * volume.shape[0] / planes), ::dy, ::dx])
+        plane = volume.read(int((z + 0.5) * volume.shape[0] / planes), *np.s_[::dy, ::dx])
         plane = cv2.resize(plane, (columns, rows), interpolation=cv2.INTER_AREA)
         cv2.cvtColor(plane, cv2.COLOR_RGB2RGBA, data[z])
         plane = cv2.resize(plane, strength.shape[:0:-1], interpolation=cv2.INTER_AREA)

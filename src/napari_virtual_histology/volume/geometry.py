@@ -47,7 +47,7 @@ class Volume:
         spacing = np.array([image.need_z_step(), *image.need_pixel_size()])
         data = image.data[(0,) * image.axes.index("Z")]
         data = data[..., :3] if image.is_rgb else data[..., None]
-        sample = np.asarray(data[:: len(data) // 3 + 1, ::8, ::8])
+        sample = _fetch(data[:: len(data) // 3 + 1, ::8, ::8])
         if data.dtype != np.uint8 or not image.is_rgb:
             finite = sample[np.isfinite(sample)]
             limits = limits or np.percentile(finite if finite.size else 0, [0.1, 99.8]).tolist()
@@ -91,7 +91,7 @@ class Volume:
         data = np.empty(self.data.shape, np.uint8)
         for z in range(len(data)):
             progress(z, len(data))
-            data[z] = self.data[z]
+            data[z] = self.read(z)
         return replace(self, data=data)
 
     def index(self, place: Sequence[float] | np.ndarray) -> np.ndarray:
@@ -107,7 +107,7 @@ class Volume:
 
     def read(self, *index: int | slice) -> np.ndarray:
         """RGB for a flat part. What a block has made transparent is background again."""
-        voxels = np.asarray(self.data[index])
+        voxels = _fetch(self.data[index])
         if voxels.shape[-1] == 3:
             return voxels
         return np.where(voxels[..., 3:], voxels[..., :3], np.uint8(self.background))
@@ -167,6 +167,12 @@ def check_stack(image: Image) -> None:
         raise UserError(f"{image.name} is a single plane: a volume needs at least two.")
     if sizes.get("C", 1) > 1 or sizes.get("S", 3) < 3:
         raise UserError(f"{image.name} has several channels: stain or render it first.")
+
+
+def _fetch(part: Array) -> np.ndarray:
+    """A few chunks are worked out in this thread: each of dask's would keep about 100 MB after."""
+    is_few = 0 < getattr(part, "npartitions", 0) <= 3
+    return part.compute(scheduler="sync") if is_few else np.asarray(part)
 
 
 def _colours(values: np.ndarray, limits: Sequence[float]) -> np.ndarray:
