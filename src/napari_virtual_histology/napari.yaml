@@ -19,6 +19,9 @@ contributions:
     - id: napari-virtual-histology.sample_srs_stack
       title: SRS z-stack (phantom)
       python_name: napari_virtual_histology.plugin.samples.stack:srs_stack
+    - id: napari-virtual-histology.sample_srs_pair
+      title: Virtual and true H&E (phantom)
+      python_name: napari_virtual_histology.plugin.samples.pair:srs_pair
     - id: napari-virtual-histology.sample_oct_skin
       title: OCT skin (phantom)
       python_name: napari_virtual_histology.plugin.samples.oct:oct_skin
@@ -83,6 +86,9 @@ contributions:
     - key: srs_stack
       display_name: SRS z-stack (phantom)
       command: napari-virtual-histology.sample_srs_stack
+    - key: srs_pair
+      display_name: Virtual and true H&E (phantom)
+      command: napari-virtual-histology.sample_srs_pair
     - key: oct_skin
       display_name: OCT skin (phantom)
       command: napari-virtual-histology.sample_oct_skin

@@ -187,6 +187,20 @@ def test_the_stack_is_plotted_and_pairs_are_exported(user, aligned, tmp_path):
     assert len(list((tmp_path / "pairs").glob("*_oct.ome.tif"))) == 4
 
 
+def test_a_section_whose_file_is_gone_can_be_removed_and_restored(user, aligned):
+    widget, work = aligned
+    before = work.project.section("section_02")
+    (work.project.folder / before.fluorescence).unlink()
+    user.press("PgDown")
+    user.wait(widget)
+    user.click(widget, "Remove")
+    user.wait(widget)
+    assert [s.name for s in barcode.Project(work.project.folder).removed] == ["section_02"]
+    assert work.table.item(work.table.currentRow(), 1).text() == "removed"
+    user.click(widget, "Restore")
+    assert barcode.Project(work.project.folder).section("section_02") == before
+
+
 def test_deleted_layers_return_and_closing_lets_the_job_finish(user, viewer, tmp_path):
     folder = raw_copy(tmp_path / "specimen")
     for path in folder.glob("section_0[2-5]*"):

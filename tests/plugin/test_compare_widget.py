@@ -32,6 +32,14 @@ def test_marks_lie_on_the_virtual_stains_nuclei(user, viewer, phantom, tmp_path)
     assert "Nucleus F1" in (tmp_path / "report.html").read_text()
 
 
+def test_the_sample_compares_with_one_click(user):
+    widget = user.open("Compare with real H&E")
+    for button in ("Open the sample", "Compare"):
+        user.click(widget, button)
+        user.wait(widget)
+    assert widget.result.f1 > 0.7
+
+
 def test_takes_the_layers_as_placed_even_if_they_are_deleted_meanwhile(user, viewer, phantom):
     he = phantom.he()
     show(viewer, he.replace(provenance={"virtual": True}))

@@ -37,4 +37,5 @@ def test_clicking_a_point_goes_to_its_tile(user, viewer, tmp_path):
     )
     user.answer_dialogs(tmp_path / "tiles.csv")
     user.click(widget, "Save table…")
+    user.wait(widget)
     assert "tsne_3" in (tmp_path / "tiles.csv").read_text()

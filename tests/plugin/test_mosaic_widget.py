@@ -4,6 +4,7 @@ from mosaics import scan
 
 from napari_virtual_histology.io import arrays
 from napari_virtual_histology.phantoms.srs import srs_phantom
+from napari_virtual_histology.plugin import samples
 from napari_virtual_histology.plugin.layers import sources
 
 
@@ -41,6 +42,23 @@ def test_a_folder_is_previewed_and_stitched(user, viewer, tiles, tmp_path, monke
     assert (source.image().channels, source.layers[0].multiscale) == (("ch2", "ch3"), large)
     assert np.asarray(source.image().data)[:, 20:-20, 20:-20].min() > 200
     assert "7 of 7 overlaps" in widget.status.text()
+
+
+def test_the_sample_stitches_and_a_lost_tile_needs_leave(user, viewer, tmp_path, monkeypatch):
+    monkeypatch.setattr(samples, "cache", lambda: tmp_path)
+    widget = user.open("Mosaic")
+    for button in ("Open the sample", "Stitch"):
+        user.click(widget, button)
+        user.wait(widget)
+    assert "17 of 17 overlaps" in widget.status.text()
+    (widget.folder.value / "tile 12.ome.tif").unlink()
+    user.click(widget, "Stitch")
+    user.wait(widget)
+    assert widget.gaps.isVisible() and len(sources(viewer.layers)) == 1
+    for button in ("Allow gaps", "Stitch"):
+        user.click(widget, button)
+        user.wait(widget)
+    assert len(sources(viewer.layers)) == 2
 
 
 def test_stage_positions_need_no_grid(user, tiles, tmp_path):

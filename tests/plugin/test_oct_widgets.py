@@ -38,7 +38,7 @@ def test_focus_asks_for_the_step_previews_and_stitches(user, viewer, scan_folder
 
 def test_two_clicks_on_the_face_give_the_cutting_plan(user, viewer, tmp_path):
     widget = user.open("OCT overview")
-    user.click(widget, "Try a simulated scan")
+    user.click(widget, "Open the sample")
     user.wait(widget)
     user.qtbot.waitUntil(lambda: "block face" in viewer.layers)
     assert len(viewer.layers["barcode"].data) == 8
@@ -53,6 +53,7 @@ def test_two_clicks_on_the_face_give_the_cutting_plan(user, viewer, tmp_path):
     assert "slide 3: 370, 400, 430" in QApplication.clipboard().text()
     user.answer_dialogs(tmp_path / "cuts.txt")
     user.click(widget, "Save…")
+    user.wait(widget)
     assert (tmp_path / "cuts.txt").read_text("utf-8") == QApplication.clipboard().text()
 
     viewer.layers.remove("barcode")

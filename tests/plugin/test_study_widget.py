@@ -57,6 +57,7 @@ def test_build_read_stop_resume_and_score(user, viewer, widget, tmp_path):
     assert "Ann\n4\n4\n100" in widget.tables.toPlainText()
     user.answer_dialogs(tmp_path / "results.html")
     user.click(widget, "Save…")
+    user.wait(widget)
     assert "Accuracy by reader" in (tmp_path / "results.html").read_text()
 
 

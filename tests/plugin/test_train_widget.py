@@ -55,12 +55,13 @@ def test_a_run_survives_a_crash_and_a_closed_widget_and_its_model_is_listed(
     assert [path.name for path in (tmp_path / "models").iterdir()] == ["our lab.safetensors"]
     assert "Trained for 0 steps" not in nvh.models.list_models()["our lab"].training_data
 
-    stain = user.open("Stain")
-    stain.model.value = "our lab"
+    user.click(widget, "Stain with it…")
+    stain = viewer.window.dock_widgets["Stain (Virtual Histology)"]
     user.click(stain, "Stain")
     user.wait(stain)
     expected = nvh.stain(srs_phantom(128).image, "our lab")
     assert np.array_equal(viewer.layers[-1].data, expected.data)
+    widget.parent().raise_()
     user.click(widget, "Train")
     assert "already a model our lab" in widget.status.text()
 

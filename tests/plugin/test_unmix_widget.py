@@ -73,6 +73,7 @@ def test_references_calibrate_and_a_preset_brings_it_back(
 
     user.answer_dialogs(tmp_path / "scope.json")
     user.click(widget, "Save preset…")
+    user.wait(widget)
     user.click(widget, "Unmix")
     user.wait(widget)
     assert widget.unmixing != calibrated

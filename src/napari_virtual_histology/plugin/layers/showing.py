@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from napari import Viewer
 from napari.components import ViewerModel
 from napari.layers import Image as ImageLayer
 from napari.layers import Layer
@@ -123,6 +124,10 @@ def guard_removals(viewer: ViewerModel) -> None:
         type(context).finish(context)
 
     context.finish = finish
+
+
+def focus_canvas(viewer: Viewer) -> None:
+    viewer.window._qt_viewer.canvas.native.setFocus()
 
 
 def _fits(source: Source, new: list[LayerData]) -> bool:

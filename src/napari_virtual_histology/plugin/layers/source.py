@@ -179,6 +179,16 @@ def placement(source: Source, ndim: int | None = None) -> dict[str, Any]:
     }
 
 
+def on_grid(source: Source, image: Image) -> dict[str, Any]:
+    """The keywords that lay `image` over `source`, top left corner on top left corner."""
+    place = placement(source, 3 if "Z" in image.axes else 2)
+    scale = np.array(place["scale"])
+    zoom = np.ones(len(scale))
+    zoom[-2:] = np.divide(image.need_pixel_size(), source.image().need_pixel_size())
+    shift = place["rotate"] @ (scale * (zoom - 1) / 2)
+    return place | {"scale": tuple(scale * zoom), "translate": tuple(place["translate"] + shift)}
+
+
 def _array(layer: ImageLayer) -> Array:
     return layer.data[0] if layer.multiscale else layer.data
 

@@ -1,17 +1,16 @@
 """A simulated specimen with an optical barcode."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import dask.array
 import numpy as np
-import pooch
 
-from ...files import atomic_write
 from ...image import Image
 from ...phantoms.barcode import SPACING, BarcodedSkin, write_specimen
 from ...progress import Progress, silent
 from ..layers import LayerData, layer_data
+from . import cached_folder
 
 SEED, UNREADABLE = 1, 6
 
@@ -46,8 +45,5 @@ def barcode_specimen() -> list[LayerData]:
 
 def sample_folder(progress: Progress = silent) -> Path:
     """The same specimen as files in the user's cache, where the work on it is kept too."""
-    folder = pooch.os_cache("napari-virtual-histology") / "barcode-sample"
-    if not folder.exists():
-        with atomic_write(folder) as part:
-            write_specimen(part, SEED, unreadable=(UNREADABLE,), progress=progress)
-    return folder
+    fill = partial(write_specimen, seed=SEED, unreadable=(UNREADABLE,), progress=progress)
+    return cached_folder("barcode-sample", fill)

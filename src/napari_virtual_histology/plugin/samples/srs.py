@@ -5,6 +5,7 @@ from pathlib import Path
 from ...errors import UserError
 from ...io import read
 from ..layers import LayerData, layer_data
+from . import cache
 
 PHANTOM = Path(__file__).with_name("srs_brain.ome.tif")
 
@@ -31,13 +32,12 @@ def _real_plane() -> list[LayerData]:
     """It is downloaded once, into the user's cache."""
     import pooch
 
-    cache = pooch.os_cache("napari-virtual-histology")
     try:
         path = pooch.retrieve(
             REAL_URL,
             REAL_HASH,
             "srs_brain_real.tif",
-            cache,
+            cache(),
             downloader=pooch.HTTPDownloader(timeout=15),
         )
     except OSError as error:

@@ -7,6 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from napari import Viewer
@@ -26,10 +27,13 @@ from qtpy.QtWidgets import (
 from ...errors import MissingValue, UserError
 from ..jobs import Callback, Runner, Task
 from ..layers import guard_removals
-from .forms import Form, Note, Scroller, row
+from .fields import ask_path
+from .forms import Form, Note, Scroller, reveal, row
 
 PLUGIN = "napari-virtual-histology"
+WIDTH = 345
 _OPTION = re.compile(r" \(--[a-z][^)]*\)")  # messages name the command line's option in brackets
+_NOT_IN_NAMES = re.compile(r'[\\/:*?"<>|]')
 
 
 def watch(owner: QObject, event: Any, callback: Callable[[], object]) -> None:
@@ -81,7 +85,7 @@ class Panel(QWidget):
         layout.addStretch()
         self._bar.hide()
         self._empty.hide()
-        self.setMinimumWidth(320)
+        self.setMinimumWidth(WIDTH)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
 
         self.runner.progressed.connect(self._show_progress)
@@ -91,7 +95,7 @@ class Panel(QWidget):
         self.watch(self.viewer.events.theme, self._colour_status)
 
     def sizeHint(self) -> QSize:
-        return QSize(320, 480)
+        return QSize(WIDTH, 480)
 
     def button(self, text: str, action: Callable[[], object], tooltip: str = "") -> QPushButton:
         """A button for you to place. What `action` raises is shown in the status line."""
@@ -101,14 +105,14 @@ class Panel(QWidget):
         return button
 
     def run_button(self, text: str, action: Callable[[], object], tooltip: str = "") -> QPushButton:
-        """A `button` whose action calls `run`. It is disabled while a job runs.
+        """A `button` whose action calls `run` or `save`. It is disabled while a job runs."""
+        self._run_buttons.append(button := self.button(text, action, tooltip))
+        return button
 
-        The first one made is the widget's main button.
-        """
-        button = self.button(text, action, tooltip)
-        if not self._run_buttons:
-            button.setStyleSheet("QPushButton { font-weight: bold; padding: 7px; }")
-        self._run_buttons.append(button)
+    def main_button(self, text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
+        """The `run_button` that most users came for."""
+        button = self.run_button(text, action, tooltip)
+        button.setStyleSheet("QPushButton { font-weight: bold; padding: 7px; }")
         return button
 
     def guarded(self, action: Callable[[], object]) -> Callable[..., None]:
@@ -146,6 +150,16 @@ class Panel(QWidget):
         self._set_busy(True)
         self.runner.start(work, done, part)
 
+    def save(self, name: str, formats: str, write: Callable[[Path, Task], object]) -> bool:
+        """Ask where to save, suggesting `name`, and run `write`. False if the user declines.
+
+        The dialog has asked before it names a file that exists, so `write` may replace it.
+        """
+        if path := ask_path(self, "save", "Save", formats, _NOT_IN_NAMES.sub("_", name)):
+            saved = f"Saved {path.name}."
+            self.run(partial(write, path), lambda _: self.say(saved), text=f"Saving {path.name}…")
+        return path is not None
+
     def live_runner(self) -> Runner:
         """A runner for previews: no progress bar, but errors are shown."""
         runner = Runner(self)
@@ -172,7 +186,7 @@ class Panel(QWidget):
             logging.getLogger(__name__).error("Unexpected error", exc_info=error)
             self.say(f"Unexpected {type(error).__name__}: {error}", failed=True)
         if isinstance(error, MissingValue) and error.field in self.fields:
-            self.fields[error.field].setFocus()
+            reveal(self.fields[error.field])
 
     def needs(self, chooser: Any, text: str, samples: Sequence[tuple[str, str]] = ()) -> None:
         """While `chooser` has nothing to offer, show `text` and sample buttons, not the form.

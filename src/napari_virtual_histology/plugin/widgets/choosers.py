@@ -1,12 +1,15 @@
-"""Choosing among the open images."""
+"""Choosing among the open images, and among the models."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from napari import Viewer
 from qtpy.QtCore import QTimer, Signal
 
+from ... import models
 from ...errors import UserError
 from ...image import Image
+from ...models.catalogue import DEFAULTS
 from ..layers import Source, sources
 from .base import watch
 from .fields import Choice
@@ -74,3 +77,34 @@ class ImageChooser(Choice):
             return self._accept(source.image())
         except UserError:  # not an image that this plugin can describe
             return False
+
+
+class ModelChoice(Choice):
+    """The shipped models and the user's own, looked up again whenever the list is opened."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.modality = "srs"
+        self.cards: dict[str, models.Card] = {}
+        self._files: dict[str, models.Card] = {}
+        self._first = dict(DEFAULTS)
+        self.refresh()
+
+    def refresh(self, choose: str | None = None) -> None:
+        self.cards = models.list_models() | self._files
+        names = [name for name, card in self.cards.items() if card.modality == self.modality]
+        names.sort(key=lambda name: name != self._first[self.modality])
+        self.set_options({Path(name).name: name for name in names}, choose)
+
+    def prefer(self, model: str | Path) -> models.Card:
+        """Choose a listed model or a file, now or as soon as an image of its modality is."""
+        if isinstance(model, Path):
+            self._files[str(model)] = models.read_card(model)
+        self.refresh(str(model))
+        card = self.cards[str(model)]
+        self._first[card.modality] = str(model)
+        return card
+
+    def showPopup(self) -> None:
+        self.refresh()
+        super().showPopup()

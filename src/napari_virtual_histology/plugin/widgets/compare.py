@@ -9,13 +9,13 @@ from napari.layers import Layer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 
+from ...errors import UserError
 from ...image import Image
 from ..jobs import Task, import_torch
-from ..layers import Source, close_layers, show
-from ..regridded import on_grid
+from ..layers import Source, close_layers, on_grid, show
 from .base import Panel
 from .choosers import ImageChooser
-from .fields import Choice, LengthField, ask_path
+from .fields import Choice, LengthField
 
 if TYPE_CHECKING:
     from ...analysis.comparison import Comparison
@@ -37,14 +37,17 @@ class CompareWidget(Panel):
             "Automatic finds any turn, mirror and shift. If it cannot, move the real layer to "
             "within 20 µm with napari's transform tool, and choose As placed, then refined.",
         )
-        self.form.add("", self.run_button("Compare", self._compare, "Align, and match the nuclei"))
+        self.form.add("", self.main_button("Compare", self._compare, "Align, and match the nuclei"))
         self.measures = self.form.add("", QLabel())
         self.measures.setTextFormat(Qt.TextFormat.RichText)
         self.measures.setWordWrap(True)
-        self._save = self.form.add("", self.button("Save report…", self._export, "As HTML or CSV"))
+        save = self.run_button("Save report…", self._export, "As HTML or CSV")
+        self._save = self.form.add("", save)
         self._show_result_rows()
         self.needs(
-            self.virtual, "Open a virtual stain, and a picture of the same section in real H&E."
+            self.virtual,
+            "Open a virtual stain, and a picture of the same section in real H&E.",
+            [("Open the sample", "srs_pair")],
         )
         for chooser in self._sizes:
             chooser.refreshed.connect(self._suggest)
@@ -79,10 +82,7 @@ class CompareWidget(Panel):
     def _compare(self) -> None:
         sources = [chooser.need() for chooser in self._sizes]
         if sources[0] == sources[1]:
-            self.say(
-                "Virtual and Real are the same picture: open or choose the other.", failed=True
-            )
-            return
+            raise UserError("Virtual and Real are the same picture: open or choose the other.")
         for source, field in zip(sources, self._sizes.values(), strict=True):
             if field.value:
                 source.set_spacing(field.value)
@@ -138,11 +138,9 @@ class CompareWidget(Panel):
             self.form.show_row(widget, self.result is not None)
 
     def _export(self) -> None:
-        result, filters = self.result, "Report (*.html);;Measures (*.csv)"
-        if result and (
-            path := ask_path(self, "save", "Save the report", filters, "comparison.html")
-        ):
-            self.run(lambda task: result.save(path, True), lambda _: self.say(f"Saved {path}"))
+        if result := self.result:
+            formats = "Report (*.html);;Measures (*.csv)"
+            self.save("comparison.html", formats, lambda path, _: result.save(path, True))
 
 
 def _is_input(image: Image) -> bool:

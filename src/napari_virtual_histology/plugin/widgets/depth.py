@@ -10,11 +10,11 @@ from ...srs import UNMIXED, Concentrations, depth
 from ...srs.depth_profile import Profile, measure_profile
 from ..jobs import Task
 from ..layers import Source, show
-from .base import Form, Note, Panel
-from .fields import LengthField
+from .base import Panel
+from .fields import LengthField, RangeSlider
+from .forms import Form, Note
 from .inputs import ImageInput, is_measured
 from .plot import COLOURS, Plot
-from .ranges import RangeSlider
 
 
 def _is_stack(image: Image) -> bool:
@@ -37,7 +37,7 @@ class DepthWidget(Panel):
             samples=[("Open the z-stack sample", "srs_stack")],
         )
         tip = "Fit the loss of signal with depth and undo it. Stain does this by itself."
-        self.form.add("", self.run_button("Compensate", self._measure, tip))
+        self.form.add("", self.main_button("Compensate", self._measure, tip))
         self._fitted = self.form.add("", Form())
         self.plot = self._fitted.add("", Plot(self.viewer, 200))
         self.findings = self._fitted.add("", Note())

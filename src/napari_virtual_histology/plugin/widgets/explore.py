@@ -2,19 +2,20 @@
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 import numpy as np
 from napari import Viewer
 from napari.layers import Layer
 
 from ..jobs import Task, import_torch
-from ..layers import Source, close_layers, show
-from ..regridded import on_grid
-from .base import Form, Panel
+from ..layers import Source, close_layers, on_grid, show
+from .base import Panel
+from .choosers import ModelChoice
 from .explore_plot import VIEWS, TilePlot
-from .fields import Choice, LengthField, ask_path
+from .fields import Choice, LengthField
+from .forms import Form
 from .inputs import ImageInput
-from .stain import ModelChoice
 
 if TYPE_CHECKING:
     from ...analysis.exploration import Exploration
@@ -27,6 +28,7 @@ class ExploreWidget(Panel):
         super().__init__(napari_viewer)
         self.result: Exploration | None = None
         self._layers: list[Layer] = []  # the stain, the maps as in `MAPS`, the tile's frame
+        self._plane: tuple[Any, int]  # the input's layer, weakly, and the plane that was measured
         self.input = ImageInput(self)
         settings = self.form.fold("Settings")
         self.tile = settings.add(
@@ -35,14 +37,14 @@ class ExploreWidget(Panel):
             "The side of the squares that are measured",
         )
         self.model = settings.add("Model", ModelChoice(), "Whose stain and features are measured")
-        self.model.refresh()
-        self.form.add("", self.run_button("Explore", self._explore, "Measure the plane in view"))
+        self.form.add("", self.main_button("Explore", self._explore, "Measure the plane in view"))
 
         self._after = self.form.add("", Form())
         self.map = self._after.add("Map", Choice(MAPS), "What to lay over the image")
         self.view = self._after.add("Plot", Choice(VIEWS), "A point or a count for each tile")
         self.plot = self._after.add("", TilePlot(self.viewer))
-        self._after.add("", self.button("Save table…", self._export, "A row for each tile, as CSV"))
+        save = self.run_button("Save table…", self._export, "A row for each tile, as CSV")
+        self._after.add("", save)
         self._after.hide()
         self.map.changed.connect(self._show_map)
         self.view.changed.connect(self.guarded(self._plot))
@@ -65,7 +67,7 @@ class ExploreWidget(Panel):
 
     def _show(self, source: Source, z: int, result: "Exploration") -> None:
         close_layers(self.viewer, self._layers)
-        self.result, self._plane = result, partial(source.show_plane, self.viewer, z)
+        self.result, self._plane = result, (ref(source.layers[0]), z)
         self._layers = [*show(self.viewer, result.stain, like=source).layers]
         place = on_grid(source, result.maps[0])
         for image in result.maps:
@@ -104,7 +106,8 @@ class ExploreWidget(Panel):
             edge_width=0.04,
         )
         frame.editable = False  # adding a shape turns it on
-        self._plane()
+        if (layer := self._plane[0]()) in self.viewer.layers:
+            Source((layer,)).show_plane(self.viewer, self._plane[1])
         self.map.value = None
         camera.center = frame.data_to_world((y, x))
         camera.zoom = min(self.viewer.canvas.size) / (3 * max(frame.scale))
@@ -114,11 +117,9 @@ class ExploreWidget(Panel):
         )
 
     def _export(self) -> None:
-        if self.result and (
-            path := ask_path(self, "save", "Save the table", "CSV (*.csv)", "tiles.csv")
-        ):
-            self.result.table.save_csv(path, overwrite=True)
-            self.say(f"Saved {path}")
+        if self.result:
+            table = self.result.table
+            self.save("tiles.csv", "CSV (*.csv)", lambda path, _: table.save_csv(path, True))
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:

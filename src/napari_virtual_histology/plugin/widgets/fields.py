@@ -3,10 +3,11 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from qtpy.QtCore import Qt, Signal
+from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QColorDialog,
@@ -20,10 +21,13 @@ from qtpy.QtWidgets import (
     QSlider,
     QWidget,
 )
+from superqt import QRangeSlider
 
 from ...errors import UserError
 
-PathKind = Literal["file", "folder", "save"]
+PathKind = Literal["file", "folder"]
+#: The placeholder of a field that may stay empty if the files state its value.
+STATED = "from the files"
 DEVICES = {"Automatic": "auto", "CPU": "cpu", "CUDA": "cuda", "Apple MPS": "mps"}
 
 
@@ -36,7 +40,29 @@ def _fill(owner: QWidget, stretched: QWidget, *others: QWidget) -> None:
     owner.setFocusProxy(stretched)
 
 
-class Choice(QComboBox):
+def _readout(width: int) -> QLabel:
+    label = QLabel()
+    label.setMinimumWidth(width)
+    label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+    return label
+
+
+class _NoWheel:
+    """The wheel scrolls the dock, and leaves alone the values that pass under the pointer."""
+
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()
+
+
+class _Groove(_NoWheel, QSlider):
+    pass
+
+
+class RangeGroove(_NoWheel, QRangeSlider):
+    pass
+
+
+class Choice(_NoWheel, QComboBox):
     """One of several values, each shown by its title."""
 
     changed = Signal()
@@ -62,11 +88,10 @@ class Choice(QComboBox):
         before = self.value
         self.values = list(options.values())
         wanted = [v for v in (value, before) if v is not None and v in self.values]
-        self.blockSignals(True)
-        self.clear()
-        self.addItems(list(options))
-        self.setCurrentIndex(self.values.index(wanted[0]) if wanted else 0)
-        self.blockSignals(False)
+        with QSignalBlocker(self):
+            self.clear()
+            self.addItems(list(options))
+            self.setCurrentIndex(self.values.index(wanted[0]) if wanted else 0)
         if self.value != before:
             self.changed.emit()
 
@@ -84,7 +109,7 @@ class LengthField(QWidget):
         self.edit = QLineEdit()
         self.edit.setPlaceholderText(placeholder)
         self.edit.editingFinished.connect(self._finish)
-        _fill(self, self.edit, QLabel(unit))
+        _fill(self, self.edit, *([QLabel(unit)] if unit else []))
         self.set_value(value)
 
     @property
@@ -93,19 +118,17 @@ class LengthField(QWidget):
         text = self.edit.text().strip()
         if text == self._text:
             return self._exact
-        if not text:
-            return None
-        try:
-            length = float(text.removesuffix(self.unit).replace(",", "."))
-        except ValueError:
-            length = math.nan
-        if not 0 < length < math.inf:
-            raise UserError(f"{text!r} is not a length: give a positive number of {self.unit}.")
-        return length
+        return self._parse(text.removesuffix(self.unit).strip()) if text else None
 
     def set_value(self, value: float | None) -> None:
         self._exact, self._text = value, "" if value is None else f"{value:.5g}"
         self.edit.setText(self._text)
+
+    def _parse(self, text: str) -> float:
+        with suppress(ValueError):
+            if 0 < (length := float(text.replace(",", "."))) < math.inf:
+                return length
+        raise UserError(f"{text!r} is not a length: give a positive number of {self.unit}.")
 
     def _finish(self) -> None:
         if self.edit.isModified():
@@ -113,21 +136,45 @@ class LengthField(QWidget):
             self.changed.emit()
 
 
-class NumberField(QDoubleSpinBox):
-    """A number between ``-limit`` and `limit`. `valueChanged` does not follow `set_value`."""
+class CountField(LengthField):
+    """A whole number that may be left empty."""
 
-    def __init__(self, limit: float, unit: str, step: float = 1.0) -> None:
+    def __init__(self, placeholder: str, unit: str = "", low: int = 1, high: int = 999) -> None:
+        super().__init__(None, unit, placeholder)
+        self._low, self._high = low, high
+
+    @property
+    def count(self) -> int | None:
+        return None if (value := self.value) is None else int(value)
+
+    def _parse(self, text: str) -> float:
+        if text.isdecimal() and self._low <= float(text) <= self._high:
+            return float(text)
+        raise UserError(f"{text!r} is not a whole number from {self._low} to {self._high}.")
+
+
+class NumberField(_NoWheel, QDoubleSpinBox):
+    """A number between ``-limit`` and `limit`. `valueChanged` does not follow `set_value`.
+
+    Without `decimals` it shows two, or more for a very small value.
+    """
+
+    def __init__(
+        self, limit: float, unit: str = "", step: float = 1.0, decimals: int | None = None
+    ) -> None:
         super().__init__()
+        self._decimals = decimals
         self.setRange(-limit, limit)
-        self.setSuffix(f" {unit}")
+        self.setSuffix(f" {unit}".rstrip())
         self.setSingleStep(step)
         self.setKeyboardTracking(False)
+        self.set_value(0)
 
     def set_value(self, value: float) -> None:
-        self.blockSignals(True)
-        self.setDecimals(max(2, 1 - math.floor(math.log10(abs(value) or 10))))
-        self.setValue(value)
-        self.blockSignals(False)
+        needed = max(2, 1 - math.floor(math.log10(abs(value) or 10)))
+        with QSignalBlocker(self):
+            self.setDecimals(needed if self._decimals is None else self._decimals)
+            self.setValue(value)
 
 
 class ColourButton(QPushButton):
@@ -163,10 +210,7 @@ class Slider(QWidget):
     ) -> None:
         super().__init__()
         self._step, self._unit = step, unit
-        self.slider = QSlider(Qt.Orientation.Horizontal)
-        self._label = QLabel()
-        self._label.setMinimumWidth(36)
-        self._label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.slider, self._label = _Groove(Qt.Orientation.Horizontal), _readout(42)
         _fill(self, self.slider, self._label)
         self.set_range(low, high)
         self.set_value(value)
@@ -177,16 +221,14 @@ class Slider(QWidget):
         return self._value
 
     def set_range(self, low: float, high: float) -> None:
-        self.slider.blockSignals(True)
-        self.slider.setRange(round(low / self._step), round(high / self._step))
-        self.slider.blockSignals(False)
+        with QSignalBlocker(self.slider):
+            self.slider.setRange(round(low / self._step), round(high / self._step))
 
     def set_value(self, value: float) -> None:
         """Move the slider without emitting `changed`. The value is kept unrounded."""
         self._value = value
-        self.slider.blockSignals(True)
-        self.slider.setValue(round(value / self._step))
-        self.slider.blockSignals(False)
+        with QSignalBlocker(self.slider):
+            self.slider.setValue(round(value / self._step))
         decimals = max(0, math.ceil(-math.log10(self._step)))
         self._label.setText(f"{value:.{decimals}f} {self._unit}".rstrip())
 
@@ -195,8 +237,51 @@ class Slider(QWidget):
         self.changed.emit()
 
 
+class RangeSlider(QWidget):
+    """The first and last of some steps, chosen by dragging, which emits `changed`."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.slider, self._label = RangeGroove(Qt.Orientation.Horizontal), _readout(72)
+        _fill(self, self.slider, self._label)
+        self.reset(1)
+        self.slider.valueChanged.connect(self._moved)
+
+    @property
+    def value(self) -> tuple[int, int]:
+        return tuple(map(int, self.slider.value()))  # type: ignore[return-value]
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        """`value` on a scale from 0 to 1."""
+        first, last = self.value
+        return first / self.slider.maximum(), last / self.slider.maximum()
+
+    def reset(self, last: int, pitch: float = 1, unit: str = "") -> None:
+        """Span 0 to `last`, and choose all of it, without emitting `changed`."""
+        self._pitch, self._unit = pitch, unit
+        with QSignalBlocker(self.slider):
+            self.slider.setRange(0, last)
+            self.slider.setValue((0, last))
+        self._write()
+
+    def _moved(self) -> None:
+        self._write()
+        self.changed.emit()
+
+    def _write(self) -> None:
+        first, last = (end * self._pitch for end in self.value)
+        self._label.setText(f"{first:.0f}–{last:.0f} {self._unit}".rstrip())
+
+
 def ask_path(
-    parent: QWidget, kind: PathKind, title: str, filters: str = "", start: str = ""
+    parent: QWidget,
+    kind: PathKind | Literal["save"],
+    title: str,
+    filters: str = "",
+    start: str = "",
 ) -> Path | None:
     """Show a file dialog. For "save" it has asked before returning a file that exists."""
     if kind == "folder":
@@ -238,7 +323,7 @@ class PathField(QWidget):
         """The path, for a step that cannot do without it."""
         if self.value is None:
             self.setFocus()
-            raise UserError(f"{self._title}: choose a {self._kind.replace('save', 'file')} first.")
+            raise UserError(f"{self._title}: choose a {self._kind} first.")
         return self.value
 
     def set_value(self, path: Path | str | None) -> None:

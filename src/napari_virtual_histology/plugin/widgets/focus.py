@@ -1,7 +1,7 @@
 """The OCT focus stitching widget."""
 
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari import Viewer
@@ -15,11 +15,14 @@ from .base import Panel
 from .fields import Slider
 from .scan import Opener, ScanInput
 
+if TYPE_CHECKING:
+    from ...oct.scan import Scan
+
 
 class FocusWidget(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self._scan: Any = None
+        self._scan: Scan | None = None
         self._middle: list[Any] = []
         self._preview: Source | None = None
         self._live = self.live_runner()
@@ -29,7 +32,7 @@ class FocusWidget(Panel):
         self.row = self.form.add("Focus row", Slider(0, 1023, 0, 1), tip)
         tip = "σ of the rows that count as in focus: 20 for the 10× lens, 1 for the 40×"
         self.sigma = self.form.fold("Settings").add("Focus width", Slider(1, 60, 20, 1, "px"), tip)
-        self.form.add("", self.run_button("Stitch", self._stitch, "Stitch every B-scan"))
+        self.form.add("", self.main_button("Stitch", self._stitch, "Stitch every B-scan"))
         for slider in (self.row, self.sigma):
             slider.changed.connect(self._show_preview)
         self.row.setEnabled(False)
@@ -40,7 +43,7 @@ class FocusWidget(Panel):
         self.row.setEnabled(False)
         self._drop_preview()
 
-        def work(task: Task) -> tuple[Any, list[Any], float | None]:
+        def work(task: Task) -> tuple["Scan", list[Any], float | None]:
             scan = opener()
             middle, row = oct.central_bscans(scan.tiles, task), scan.focus_row
             middle[0].load().need_pixel_size()
@@ -51,12 +54,10 @@ class FocusWidget(Panel):
 
         self.run(work, self._loaded, text="Reading one B-scan of each volume…")
 
-    def _loaded(self, found: tuple[Any, list[Any], float | None]) -> None:
+    def _loaded(self, found: tuple["Scan", list[Any], float | None]) -> None:
         self._scan, self._middle, row = found
         rows = self._middle[0].load().shape[0]
-        self.row.blockSignals(True)
         self.row.set_range(0, rows - 1)
-        self.row.blockSignals(False)
         self.row.set_value(rows // 2 if row is None else row)
         self.row.setEnabled(True)
         self._show_preview()
@@ -97,7 +98,7 @@ class FocusWidget(Panel):
         self._drop_preview()
 
 
-def _simulated() -> Any:
+def _simulated() -> "Scan":
     from ...phantoms.oct_scan import focus_stack, skin_volume
 
     return focus_stack(skin_volume(bscans=16), np.arange(-60, 331, 15), focus_row=100, rows=256)

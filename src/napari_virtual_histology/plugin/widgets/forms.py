@@ -1,8 +1,10 @@
-"""The layout of a widget: rows, folded sections and notes."""
+"""The layout of a widget: rows, folded sections, notes and pictures."""
 
 from typing import Any, TypeVar
 
+import numpy as np
 from qtpy.QtCore import QEvent, Qt
+from qtpy.QtGui import QImage, QPixmap
 from qtpy.QtWidgets import (
     QFormLayout,
     QFrame,
@@ -14,7 +16,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-LABEL_WIDTH = 92
+LABEL_WIDTH, PICTURE_WIDTH = 92, 290
 W = TypeVar("W", bound=QWidget)
 
 
@@ -43,6 +45,17 @@ class Note(QLabel):
         self.setText(text)
         if self.parent() or not text:
             self.setVisible(bool(text))
+
+
+class Picture(QLabel):
+    def show_rgb(self, rgb: np.ndarray, height: int = PICTURE_WIDTH) -> None:
+        """Show uint8 RGB as large as fits the dock and `height`."""
+        rows, columns = rgb.shape[:2]
+        pixels = rgb.tobytes()  # the QImage only borrows them
+        image = QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
+        smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+        self.setPixmap(QPixmap.fromImage(image).scaled(PICTURE_WIDTH, height, *smooth))
+        self.setAlignment(Qt.AlignmentFlag.AlignCenter)
 
 
 class Form(QWidget):
@@ -95,6 +108,16 @@ class Fold(QWidget):
     def _open(self, expanded: bool) -> None:
         self.header.setArrowType(Qt.ArrowType.DownArrow if expanded else Qt.ArrowType.RightArrow)
         self.form.setVisible(expanded)
+
+
+def reveal(field: QWidget) -> None:
+    """Put the cursor in `field`, unfolding the section that holds it."""
+    parent = field.parentWidget()
+    while parent:
+        if isinstance(parent, Fold):
+            parent.header.setChecked(True)
+        parent = parent.parentWidget()
+    field.setFocus()
 
 
 class Scroller(QScrollArea):

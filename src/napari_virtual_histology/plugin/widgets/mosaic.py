@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari import Viewer
 from napari.layers import Layer
-from qtpy.QtWidgets import QCheckBox, QLineEdit, QSizePolicy, QSpinBox
+from qtpy.QtWidgets import QCheckBox, QLineEdit
 
 from ...errors import MissingValue, UserError
 from ...image import Array, Image
@@ -17,10 +18,12 @@ from ...srs import mosaic
 from ...srs.mosaic.layout import CORNERS, Grid, Layout
 from ..jobs import Task, import_torch
 from ..layers import Source, show
-from .base import Note, Panel, row
-from .fields import Choice, LengthField, PathField
+from .base import Panel
+from .choosers import ModelChoice
+from .fields import STATED, Choice, CountField, LengthField, PathField
+from .forms import Note, row
 from .mosaic_map import MosaicMap
-from .stain import ModelChoice, StainWidget
+from .stain import StainWidget
 
 if TYPE_CHECKING:
     from ...srs.mosaic.preview import Preview
@@ -32,17 +35,6 @@ ORDERS = {
     "Raster, by columns": "raster-columns",
     "Snake, by columns": "snake-columns",
 }
-
-
-def _counter(unset: str, highest: int, unit: str = "", lowest: int = 0) -> QSpinBox:
-    """A whole number whose lowest value stands for "not given"."""
-    box = QSpinBox()
-    box.setRange(lowest, highest)
-    box.setValue(lowest)
-    box.setSpecialValueText(unset)
-    box.setSuffix(unit)
-    box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)  # share a narrow dock
-    return box
 
 
 class MosaicWidget(Panel):
@@ -59,7 +51,7 @@ class MosaicWidget(Panel):
             "With an Olympus log, a Fiji TileConfiguration.txt, OME stage positions, NIO strips, "
             "or just numbered files",
         )
-        self.columns, self.rows = _counter("columns", 999), _counter("rows", 999)
+        self.columns, self.rows = CountField("columns", "×"), CountField("rows")
         self._grid = add(
             "Grid",
             row(self.columns, self.rows),
@@ -70,14 +62,14 @@ class MosaicWidget(Panel):
         self.start = add("First tile", Choice(corners), "The corner where the scan began")
         self.map = add("", MosaicMap(), "The tiles, numbered in the order of their files")
         self.found = add("", Note("Choose the folder that the microscope saves tiles to."))
-        self.pixel_size = add(
-            "Pixel size", LengthField(placeholder="from the tiles"), "The width of a pixel"
-        )
+        sample = self.run_button("Open the sample", self._open_sample, "12 simulated raw tiles")
+        self._sample = add("", sample)
+        self.pixel_size = add("Pixel size", LengthField(placeholder=STATED), "The width of a pixel")
         self.channels = add(
             "Channels", QLineEdit(), "ch2,ch3 or lipid,protein, in file order; _ skips one"
         )
-        self.channels.setPlaceholderText("from the tiles")
-        add("", self.run_button("Stitch", self._stitch, "Join the tiles into one image"))
+        self.channels.setPlaceholderText(STATED)
+        add("", self.main_button("Stitch", self._stitch, "Join the tiles into one image"))
         self._stain = self.button(
             "Stain…", partial(StainWidget.bring_up, self.viewer, "Stain"), "Go on to stain it"
         )
@@ -89,23 +81,24 @@ class MosaicWidget(Panel):
             "CH₃ tiles", PathField("folder", "Second folder"), "If Tiles holds only the CH₂ scan"
         )
         self.overlap = more.add(
-            "Overlap", _counter("measured", 89, " %", -1), "The share of a tile under its neighbour"
+            "Overlap", CountField("measured", "%", 0, 89), "The share of a tile under its neighbour"
         )
         self.section = more.add(
-            "Section", _counter("the only one", 999), "Which mosaic of an Olympus log of several"
+            "Section", CountField("the only one"), "Which mosaic of an Olympus log of several"
         )
         self.model = more.add("Model", ModelChoice(), "The model for Stain live")
-        self.model.refresh()
         self.refine = more.add(
             "", QCheckBox("Refine positions"), "Match overlaps to mend the stage"
         )
         self.flat_field = more.add("", QCheckBox("Flat field"), "Even out the shading of the tiles")
+        self.gaps = more.add("", QCheckBox("Allow gaps"), "Leave a blank where a tile is missing")
         self.refine.setChecked(True)
         self.flat_field.setChecked(True)
         self.fields |= {
             "grid": self.columns,
             "pixel_size": self.pixel_size,
             "channels": self.channels,
+            "allow_gaps": self.gaps,
         }
 
         self._previews = self.live_runner()
@@ -113,7 +106,7 @@ class MosaicWidget(Panel):
         for field in (self.folder, self.ch3, self.order, self.start, self.pixel_size):
             field.changed.connect(look)
         for box in (self.columns, self.rows, self.overlap, self.section):
-            box.valueChanged.connect(look)
+            box.edit.textChanged.connect(look)
         self.runner.idle.connect(self._end.hide)
         self._end.hide()
         self._stain.hide()
@@ -122,25 +115,39 @@ class MosaicWidget(Panel):
     def closing(self) -> None:
         self._finish.set()
 
+    def _open_sample(self) -> None:
+        from ..samples.mosaic import GRID, sample_folder
+
+        def done(folder: Path) -> None:
+            self.columns.set_value(GRID.columns)
+            self.rows.set_value(GRID.rows)
+            self.order.value, self.start.value = GRID.order, GRID.start
+            self.folder.set_value(folder)
+            self.say("")
+
+        self.run(lambda task: sample_folder(), done, text="Simulating the tiles, this once…")
+
     def _finder(self) -> Callable[[], Layout]:
         """A function for a worker, which finds the tiles as the form describes them now."""
         paths = [self.folder.need(), *filter(None, [self.ch3.value])]
-        counts = self.columns.value(), self.rows.value()
-        grid = Grid(*counts, self.order.value, self.start.value) if all(counts) else None
-        overlap = self.overlap.value() / 100 if self.overlap.value() >= 0 else None
-        section = self.section.value() or None
+        columns, rows = self.columns.count, self.rows.count
+        grid = Grid(columns, rows, self.order.value, self.start.value) if columns and rows else None
+        percent, section = self.overlap.count, self.section.count
+        overlap = None if percent is None else percent / 100
         return lambda: mosaic.find_layout(*paths, grid=grid, overlap=overlap, section=section)
 
     def _options(self) -> dict[str, Any]:
         return {
             "refine": self.refine.isChecked(),
             "flat_field": self.flat_field.isChecked(),
+            "allow_gaps": self.gaps.isChecked(),
             "pixel_size": self.pixel_size.value,
             "channels": self.channels.text().strip() or None,
         }
 
     def _look(self) -> None:
         self.clear_error()
+        self.form.show_row(self._sample, self.folder.value is None)
         if self.folder.value is None:
             return
         find, size, earlier = self._finder(), self.pixel_size.value, self.map.preview

@@ -14,9 +14,10 @@ from ...files import write_text
 from ...image import Image
 from ..jobs import Task
 from ..layers import Source, close_layers, placement, show
-from .base import Note, Panel, row
+from .base import Panel
 from .choosers import ImageChooser
-from .fields import Choice, LengthField, Slider, ask_path
+from .fields import Choice, LengthField, Slider
+from .forms import Note, row
 from .scan import Opener, ScanInput
 
 #: A section that is nearer than this to one family's direction crosses too few of its lines.
@@ -39,13 +40,14 @@ class OverviewWidget(Panel):
         self.plan = form.add("", Note())
         tip = "Save the depths for whoever cuts the block"
         copy = self.button("Copy", self._copy, tip)
-        form.add("", row(copy, self.button("Save…", self._save, tip)))
+        form.add("", row(copy, self.run_button("Save…", self._save, tip)))
         more = form.fold("Corrections")
         tip = "From the last section of round 1 to the origin, as barcode alignment shows it"
         self.remaining = more.add("Remaining", LengthField(placeholder="as planned"), tip)
         tip = "The microtome's true advance over the nominal one"
         self.overcut = more.add("Overcut", Slider(0.8, 2.5, 1, 0.05, "×"), tip)
 
+        self._soon = self.coalesced(self._update)
         self.mosaic.changed.connect(self.guarded(self._new_mosaic))
         for control in (self.pattern, self.remaining, self.overcut):
             control.changed.connect(self.guarded(self._update))
@@ -63,7 +65,7 @@ class OverviewWidget(Panel):
         self.plan.say("")
         if source := self.mosaic.source:
             lines = source.image().provenance["overview"].get("lines")
-            stated = {"as in the scan": Pattern("scan", **lines)} if lines else {}
+            stated = {"From the scan": Pattern("scan", **lines)} if lines else {}
             self.pattern.set_options({**stated, **PATTERNS}, next(iter(stated.values()), None))
             self._mark()
 
@@ -80,7 +82,7 @@ class OverviewWidget(Panel):
             **placement(source),
         )
         self._face.mode = "add"
-        self.watch(self._face.events.data, self.coalesced(self._update))
+        self.watch(self._face.events.data, self._soon)
         self.say("Click at both ends of the block face.")
 
     def _update(self) -> None:
@@ -137,9 +139,9 @@ class OverviewWidget(Panel):
 
     def _save(self) -> None:
         text = self._text()
-        if path := ask_path(self, "save", "Save the cutting plan", "Text (*.txt)", "cuts.txt"):
-            write_text(path, text, overwrite=True)
-            self.say(f"Saved {path.name}.")
+        self.save(
+            "cuts.txt", "Text (*.txt)", lambda path, _: write_text(path, text, overwrite=True)
+        )
 
 
 def _grid(source: Source) -> tuple[np.ndarray, np.ndarray]:

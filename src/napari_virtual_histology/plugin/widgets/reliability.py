@@ -10,9 +10,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel
 
 from ..jobs import Task
-from ..layers import Source, close_layers
-from ..regridded import on_grid
-from .base import Form, Panel
+from ..layers import Source, close_layers, on_grid
+from .base import Panel
+from .forms import Form
 
 if TYPE_CHECKING:
     from ...analysis.reliability import Reliability

@@ -8,8 +8,9 @@ from ... import srs
 from ..jobs import Task
 from ..layers import remove
 from ..live import LiveLayers, Recipe
-from .base import Panel, row
+from .base import Panel
 from .fields import Choice, ColourButton, Slider
+from .forms import row
 from .inputs import ImageInput
 
 DEFAULTS = {table.name: table for table in (srs.HE, srs.LP)}
@@ -29,7 +30,7 @@ class RenderWidget(Panel):
             "Absorbing stain on white, or green and blue light on black",
         )
         tip = "Colour the image by lookup table. Unlike Stain, this leaves vessels purple."
-        add("", self.run_button("Render", self._measure, tip))
+        add("", self.main_button("Render", self._measure, tip))
         self.lipid, self.protein = Slider(0, 1, 0), Slider(0, 1, 0)
         self.lipid_colour, self.protein_colour = ColourButton(), ColourButton()
         add("Lipid", row(self.lipid_colour, self.lipid), "The colour of lipid, and its strength")
@@ -63,7 +64,7 @@ class RenderWidget(Panel):
         self._shown = None
 
     def _measure(self) -> None:
-        load, like, table = self.input.loader(), self.input.need(), self.table
+        load, table = self.input.loader(), self.table
         earlier = self._shown and self._shown[0].source
 
         def work(task: Task) -> tuple[LiveLayers, Recipe]:
@@ -73,7 +74,7 @@ class RenderWidget(Panel):
         def done(shown: tuple[LiveLayers, Recipe]) -> None:
             if earlier:
                 remove(self.viewer, earlier)
-            self._shown, self._like = shown, like
+            self._shown = shown
             self._draw()
             self.say("")
 
@@ -82,7 +83,7 @@ class RenderWidget(Panel):
     def _draw(self) -> None:
         if self._shown:
             live, recipe = self._shown
-            live.show(self.viewer, replace(recipe, table=self.table), self._like)
+            live.show(self.viewer, replace(recipe, table=self.table), self.input.need())
         elif not self.runner.busy:
             self._measure()
 

@@ -25,10 +25,8 @@ class ScanInput:
         form = panel.form
         tip = "The folder that holds Data01, Data02, … and ScanInfo.json"
         self.folder = form.add("Scan", PathField("folder", "Folder of the scan"), tip)
-        tip = "See how this works, on a phantom"
-        self.sample = form.add(
-            "", panel.button("Try a simulated scan", lambda: chosen(sample), tip)
-        )
+        tip = "A simulated scan"
+        self.sample = form.add("", panel.run_button("Open the sample", lambda: chosen(sample), tip))
         self.depth_step = form.add("Depth step", LengthField(), "Between one focus and the next")
         self.height = form.add("Pixel height", LengthField(), "Between rows, in the tissue")
         self.width = form.add("Pixel width", LengthField(), "Between A-scans")

@@ -9,46 +9,24 @@ from napari import Viewer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QCheckBox
 
-from ... import io, models
+from ... import io
 from ...image import Image
-from ...models.catalogue import DEFAULTS, SUFFIX
+from ...models.catalogue import SUFFIX
 from ...staining.tints import TINTS
 from ..channels import OCT, RAW, UNMIXED
 from ..filling import Filling
 from ..jobs import Task, import_torch
 from ..layers import Source
-from .base import Form, Note, Panel, row
+from .base import Panel
+from .choosers import ModelChoice
 from .fields import DEVICES, Choice, ask_path
+from .forms import Fold, Form, Note, row
 from .inputs import SAMPLE, ImageInput
 from .reliability import ReliabilityForm
 from .stain_compare import Comparison
 
 FORMATS = "OME-TIFF (*.ome.tif);;OME-Zarr (*.ome.zarr);;PNG with a scale bar (*.png)"
 REDRAW_MS = 150
-
-
-class ModelChoice(Choice):
-    """The shipped models and the user's own, looked up again whenever the list is opened."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.modality = "srs"
-        self.cards: dict[str, models.Card] = {}
-        self._files: dict[str, models.Card] = {}
-
-    def refresh(self, choose: str | None = None) -> None:
-        self.cards = models.list_models() | self._files
-        names = [name for name, card in self.cards.items() if card.modality == self.modality]
-        names.sort(key=lambda name: name != DEFAULTS[self.modality])
-        self.set_options({Path(name).name: name for name in names}, choose)
-
-    def add_file(self, path: Path) -> None:
-        self._files[str(path)] = models.read_card(path)
-        self.refresh(str(path))
-
-    def showPopup(self) -> None:
-        self.refresh()
-        super().showPopup()
 
 
 class StainWidget(Panel):
@@ -67,7 +45,8 @@ class StainWidget(Panel):
             "or an OCT scan.",
             samples=(SAMPLE, ("Open the OCT sample", "oct_skin")),
         )
-        settings = self._settings = form.fold("Settings")
+        self._settings = form.add("", Fold("Settings", expanded=False))
+        settings = self._settings.form
         self.model = ModelChoice()
         browse = self.button("…", self._browse_model, "Use a model file from elsewhere")
         browse.setFixedWidth(30)
@@ -85,12 +64,8 @@ class StainWidget(Panel):
             "In an SRS stack, undo the loss of signal with depth",
         )
         self.compensate.setChecked(True)
-        self.stain_button = form.add(
-            "",
-            self.run_button(
-                "Stain", self._stain, "Make virtual H&E, starting with what is in view"
-            ),
-        )
+        tip = "Make virtual H&E, starting with what is in view"
+        form.add("", self.main_button("Stain", self._stain, tip))
         self.caveat = form.add("", Note())
 
         self._after = form.add("", Form())
@@ -112,6 +87,12 @@ class StainWidget(Panel):
         self.watch(self.viewer.layers.events.removed, self._check_result)
         self._offer_models()
 
+    def use_model(self, model: str | Path) -> None:
+        self._settings.header.setChecked(True)
+        card = self.model.prefer(model)
+        if card.modality != self.model.modality:
+            self.say(f"{Path(model).name} stains {card.modality.upper()}: open such an image.")
+
     def closing(self) -> None:
         self.comparison.withdraw()
 
@@ -121,7 +102,7 @@ class StainWidget(Panel):
         self._show_caveat()
         source = self.input.chooser.source
         is_stack = source is not None and "Z" in source.image().axes
-        self._settings.show_row(self.compensate, is_stack and self.input.kind != OCT)
+        self._settings.form.show_row(self.compensate, is_stack and self.input.kind != OCT)
 
     def _show_caveat(self) -> None:
         card = self.model.cards.get(self.model.value)
@@ -129,10 +110,7 @@ class StainWidget(Panel):
 
     def _browse_model(self) -> None:
         if path := ask_path(self, "file", "Choose a model", f"Models (*{SUFFIX})"):
-            self.model.add_file(path)
-            modality = self.model.cards[str(path)].modality
-            if modality != self.model.modality:
-                self.say(f"{path.name} stains {modality.upper()}: it is listed for such images.")
+            self.use_model(path)
 
     def _stain(self) -> None:
         load, like = self.input.loader(), self.input.need()
@@ -224,12 +202,11 @@ class StainWidget(Panel):
         if not (self._filling and self._filling.source):
             return
         image = self._filling.source.image()
-        if path := ask_path(self, "save", "Save the virtual H&E", FORMATS, f"{image.name}.ome.tif"):
-            self.run(
-                lambda task: io.write(image, path, overwrite=True, progress=task),
-                lambda _: self.say(f"Saved {path.name}."),
-                text=f"Saving {path.name}…",
-            )
+        self.save(
+            f"{image.name}.ome.tif",
+            FORMATS,
+            lambda path, task: io.write(image, path, overwrite=True, progress=task),
+        )
 
     def _view_in_3d(self) -> None:
         from .volume import VolumeWidget

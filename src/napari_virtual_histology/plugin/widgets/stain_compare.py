@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer
 from qtpy.QtCore import Qt
-from superqt import QRangeSlider
 
 from ... import srs
 from ..filling import Filling
@@ -14,8 +13,9 @@ from ..layers import Source, close_layers
 from ..live import LiveLayers, Recipe
 from ..pixels import THUMBNAIL_SIDE, thinned
 from ..swipe import Grey, Swipe
-from .base import Form, Panel
-from .fields import Choice
+from .base import Panel
+from .fields import Choice, RangeGroove
+from .forms import Form
 
 SWIPE, SIDE_BY_SIDE = "Swipe", "Side by side"
 _STEPS = 1000
@@ -38,7 +38,7 @@ class Comparison(Form):
         modes = {"Off": None, SWIPE: SWIPE, SIDE_BY_SIDE: SIDE_BY_SIDE}
         tip = "From left to right: the input, its H&E lookup table (SRS only), the virtual H&E"
         self.mode = self.add("Compare", Choice(modes), tip)
-        self.edges = QRangeSlider(Qt.Orientation.Horizontal)
+        self.edges = RangeGroove(Qt.Orientation.Horizontal)
         self.edges.setRange(0, _STEPS)
         self.add("", self.edges, "Drag to move the edges between the pictures")
         self.show_row(self.edges, False)

@@ -8,8 +8,9 @@ from napari import Viewer
 from qtpy.QtWidgets import QCheckBox, QLineEdit, QTabWidget, QTextBrowser
 
 from ..jobs import Task
-from .base import Form, Note, Panel, row
-from .fields import Choice, LengthField, PathField, ask_path
+from .base import Panel
+from .fields import STATED, Choice, LengthField, PathField, ask_path
+from .forms import Form, Note
 from .study_reading import ReadingForm
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ class StudyWidget(Panel):
         self.handout = page.add("Study", PathField("folder", "Study"), "The folder you were given")
         self.reader = page.add("Your name", QLineEdit(), "Your answers are saved under this name")
         start = page.add(
-            "", self.run_button("Start reading", self._start, "Show the first open case")
+            "", self.main_button("Start reading", self._start, "Show the first open case")
         )
         self.reader.returnPressed.connect(start.click)
 
@@ -77,7 +78,7 @@ class StudyWidget(Panel):
         self.diagnosis = page.add("Question", questions, "What the readers are asked")
         self._layout = page.add("", Note())
         self.folders = {
-            name: (PathField("folder", name), LengthField(placeholder="from the files"))
+            name: (PathField("folder", name), LengthField(placeholder=STATED))
             for name in ("Real", "Virtual", *(f"Modality {n + 1}" for n in range(MAX_MODALITIES)))
         }
         for name, (folder, size) in self.folders.items():
@@ -89,7 +90,7 @@ class StudyWidget(Panel):
             QCheckBox("Show each picture whole"),
             "Otherwise all are cut to the smallest, so that their size tells nothing",
         )
-        page.add("", self.run_button("Build…", self._make, "Choose a name for the study's folder"))
+        page.add("", self.main_button("Build…", self._make, "Choose a name for the study's folder"))
         self.diagnosis.changed.connect(self._show_folders)
         self._show_folders()
 
@@ -137,16 +138,14 @@ class StudyWidget(Panel):
             PathField("folder", "Answers from elsewhere (optional)"),
             "A folder with the answers of readers who worked on a copy",
         )
-        self._save = self.button("Save…", self._export, "The tables (HTML), or every answer (CSV)")
-        self._save.setEnabled(False)
-        page.add(
-            "", row(self.run_button("Score", self._count, "Score the answers so far"), self._save)
-        )
-        self.tables = page.add("", QTextBrowser())
-        self.tables.setMinimumHeight(360)
+        page.add("", self.main_button("Score", self._count, "Score the answers so far"))
+        self._scores = page.add("", Form())
+        self.tables = self._scores.add("", QTextBrowser())
+        self.tables.setMinimumHeight(340)
         self.tables.setLineWrapMode(QTextBrowser.LineWrapMode.NoWrap)
-        page.show_row(self.tables, False)
-        self._score_page = page
+        tip = "The tables (HTML), or every answer (CSV)"
+        self._scores.add("", self.run_button("Save…", self._export, tip))
+        self._scores.hide()
 
     def _count(self) -> None:
         folder, returned = self.study.need(), self.returned.value
@@ -161,13 +160,9 @@ class StudyWidget(Panel):
     def _scored(self, results: "Results") -> None:
         self._results = results
         self.tables.setHtml("".join(table.html() for table in results.tables))
-        self._score_page.show_row(self.tables, True)
-        self._save.setEnabled(True)
+        self._scores.show()
 
     def _export(self) -> None:
-        filters = "Report (*.html);;Every answer (*.csv)"
-        if self._results and (
-            path := ask_path(self, "save", "Save results", filters, "results.html")
-        ):
-            self._results.save(path, overwrite=True)
-            self.say(f"Saved {path}")
+        if results := self._results:
+            formats = "Report (*.html);;Every answer (*.csv)"
+            self.save("results.html", formats, lambda path, _: results.save(path, overwrite=True))

@@ -10,7 +10,8 @@ from qtpy.QtWidgets import QPushButton
 
 from ...image import Image
 from ..layers import Source, remove, show
-from .base import Form, Note, Panel, row
+from .base import Panel
+from .forms import Form, Note, row
 
 if TYPE_CHECKING:
     from ...analysis.study import Reading

@@ -16,8 +16,10 @@ from ...files import write_text
 from ...models.catalogue import DEFAULTS, SUFFIX
 from ...training.process import Report, Request, Tiles, train_apart
 from ..jobs import Callback, Task
-from .base import Form, Panel, row
+from .base import Panel
 from .fields import DEVICES, Choice, LengthField
+from .forms import Form, row
+from .stain import StainWidget
 from .train_data import OctData, SrsData
 from .train_watch import Watch
 
@@ -45,13 +47,18 @@ class TrainWidget(Panel):
         rates = Choice({"Default": None} | {f"{rate:g}": rate for rate in (5e-4, 2e-4, 1e-4, 5e-5)})
         self.rate = more.add("Learning rate", rates, "Lower it if training diverges")
         self.device = more.add("Device", Choice(DEVICES), "Automatic takes a GPU if there is one")
-        self.train = self.run_button(
+        self.train = self.main_button(
             "Train", self._train, "Cancel keeps a checkpoint to resume from"
         )
         preview = self.run_button(
             "Preview tiles", self._preview, "Show crops that training would use"
         )
-        add("", row(preview, self.train))
+        add("", row(self.train, preview))
+        self._try = self.form.add(
+            "", self.button("Stain with it…", self._stain, "Open the Stain widget on the new model")
+        )
+        self._try.hide()
+        self._trained = ""
         self.watcher = self.form.add("", Watch(self.viewer))
 
         self.method.changed.connect(self.guarded(self._switch))
@@ -101,6 +108,7 @@ class TrainWidget(Panel):
         if self.minutes.value is None:
             raise UserError("Say how many minutes to train for.")
         form, typed = self._file(FORM_SUFFIX), self._typed()
+        self._try.hide()
         if not resume:
             self.watcher.forget()
 
@@ -113,7 +121,9 @@ class TrainWidget(Panel):
         def done(_: None) -> None:
             form.unlink(missing_ok=True)
             self._switch()
-            self.say(f"{output.stem} is ready: choose it under Settings in the Stain widget.")
+            self._trained = output.stem
+            self._try.show()
+            self.say(f"{output.stem} is ready. Try it on an image that it was not trained on.")
 
         run = {"output": output, "minutes": self.minutes.value, "device": self.device.value}
         self._run(run | {"resume": resume}, part, done)
@@ -138,6 +148,9 @@ class TrainWidget(Panel):
         self.watcher.show_report(event)
         left = event.seconds * (1 / max(event.fraction, 1e-9) - 1)
         self.say(f"Step {event.step}, {event.paired_share:.0%} paired, {left / 60:.1f} min left.")
+
+    def _stain(self) -> None:
+        StainWidget.bring_up(self.viewer, "Stain").use_model(self._trained)
 
     def _stopped(self) -> None:
         if self._is_unfinished():

@@ -10,12 +10,10 @@ from ...errors import UserError
 from ...image import Image
 from .. import channels
 from ..channels import OCT, RAW, UNMIXED
-from .base import Form, row
 from .choosers import ImageChooser
-from .fields import Choice, LengthField, PathField
+from .fields import STATED, Choice, LengthField, PathField
+from .forms import Form, row
 from .inputs import is_measured
-
-_STATED = "as the files state"
 
 
 class Images(Form):
@@ -32,7 +30,7 @@ class Images(Form):
         self.add(what.replace("&", "&&"), self.place, tip)
         self.add("", row(self.folder, self.file, self.layer))
         self.pixel_size = self.add(
-            "Pixel size", LengthField(placeholder=_STATED), "Images are resampled to the model's"
+            "Pixel size", LengthField(placeholder=STATED), "Images are resampled to the model's"
         )
         self.place.changed.connect(self._show)
         self._show()
@@ -61,7 +59,7 @@ class SrsData(Form):
                 "Your own SRS. A folder holds independent images, not the planes of a stack.",
             ),
         )
-        kinds = {"As the files state": None, "CH₂, CH₃": RAW, "Lipid, protein": UNMIXED}
+        kinds = {STATED.capitalize(): None, "CH₂, CH₃": RAW, "Lipid, protein": UNMIXED}
         self.channels = self.srs.add(
             "Channels", Choice(kinds), "What the two channels hold, in order"
         )
@@ -116,7 +114,7 @@ class OctData(Form):
             "A data set from barcode projects, or a folder with oct and he folders of equal names",
         )
         self.pixel_size = self.add(
-            "Pixel size", LengthField(placeholder=_STATED), "Along the surface"
+            "Pixel size", LengthField(placeholder=STATED), "Along the surface"
         )
         self.pixel_height = self.add(
             "Pixel height", LengthField(placeholder="the same"), "In depth"

@@ -4,27 +4,12 @@ from typing import Any
 
 import numpy as np
 from napari import Viewer
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QImage, QPixmap
-from qtpy.QtWidgets import QLabel
 
 from ...training.process import Report, Tiles
-from .base import Form, Note
+from .forms import Form, Note, Picture
 from .plot import Plot
 
-_WIDTH = 264
 _MOST_POINTS = 400
-
-
-class Picture(QLabel):
-    def show_rgb(self, rgb: np.ndarray, height: int) -> None:
-        rgb = np.ascontiguousarray(rgb)
-        image = QImage(
-            rgb.tobytes(), rgb.shape[1], rgb.shape[0], rgb.strides[0], QImage.Format.Format_RGB888
-        )
-        smooth = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
-        self.setPixmap(QPixmap.fromImage(image).scaled(_WIDTH, height, *smooth))
-        self.setAlignment(Qt.AlignmentFlag.AlignHCenter)
 
 
 class Watch(Form):
@@ -43,7 +28,7 @@ class Watch(Form):
         self.hide()
 
     def show_tiles(self, tiles: Tiles) -> None:
-        self.tiles.show_rgb(tiles.picture, _WIDTH)
+        self.tiles.show_rgb(tiles.picture)
         self.caption.say(f"Input above, H&E below. {tiles.story.partition(' Started from')[0]}")
         for widget in (self.preview, self.plot):
             widget.setVisible(bool(self.curves))

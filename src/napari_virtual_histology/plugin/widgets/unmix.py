@@ -14,8 +14,9 @@ from ...image import Image
 from ..jobs import Task
 from ..layers import close_layers, placement
 from ..live import LiveLayers, Recipe
-from .base import Note, Panel, row
+from .base import Panel
 from .fields import NumberField, Slider, ask_path
+from .forms import Note, row
 from .inputs import ImageInput, is_measured
 
 PRESETS = "Unmixing presets (*.json)"
@@ -44,7 +45,7 @@ class UnmixWidget(Panel):
             empty="Open a raw SRS image: a file with CH₂ and CH₃ channels, or one file for each.",
         )
         tip = "Measure dark level, channel shift and lipid share, and show lipid and protein"
-        form.add("", self.run_button("Unmix", self._estimate, tip))
+        form.add("", self.main_button("Unmix", self._estimate, tip))
         self.k = form.add(
             "Lipid in CH₃",
             Slider(0, 2, 1),
@@ -65,14 +66,18 @@ class UnmixWidget(Panel):
         tip = "Choose a raw image of pure lipid (oleic acid), then one of pure protein (albumin)"
         more.add("", self.run_button("From reference images…", self._from_references, tip))
         self.matrix = more.add("", Note(), "Rows are CH₂ and CH₃; columns are lipid and protein")
-        save = self.button("Save preset…", self._save, "Keep these values for other images")
+        save = self.run_button("Save preset…", self._save, "Keep these values for other images")
         form.add("", row(self.run_button("Load preset…", self._load, "Use saved values"), save))
 
+        self._drawn = self.coalesced(self._regions_drawn)
         self.k.changed.connect(self.coalesced(self._slid))
         for field in (*self.dark, *self.shift):
             field.valueChanged.connect(self.coalesced(self._typed))
         self.input.changed.connect(self._forget)
         self._forget()
+
+    def closing(self) -> None:
+        close_layers(self.viewer, [self._regions])
 
     def _forget(self) -> None:
         self.runner.cancel()
@@ -92,14 +97,14 @@ class UnmixWidget(Panel):
 
     def _find(self, find: Callable[[Image], Any], text: str, keep: bool = False) -> None:
         """Show the unmixing that `find` returns for the image, in a worker."""
-        load, live, like = self.input.loader(), self._live, self.input.need()
+        load, live = self.input.loader(), self._live
 
         def work(task: Task) -> tuple[LiveLayers, srs.Unmixing]:
             layers = live or LiveLayers(load())
             return layers, find(layers.image)
 
         def done(found: tuple[LiveLayers, srs.Unmixing]) -> None:
-            self._live, self._like, self._kept = found[0], like, keep
+            self._live, self._kept = found[0], keep
             self._set(found[1])
             self.k.set_range(0, max(2, 2 * found[1].k))
             self.k.set_value(found[1].k)
@@ -120,7 +125,7 @@ class UnmixWidget(Panel):
     def _set(self, unmixing: srs.Unmixing) -> None:
         if self._live:
             self.unmixing = unmixing
-            self._live.show(self.viewer, Recipe(unmixing), self._like)
+            self._live.show(self.viewer, Recipe(unmixing), self.input.need())
             (a, b), (c, d) = unmixing.matrix
             self.matrix.say(
                 f"CH₂ = {a:.3g} lipid + {b:.3g} protein\nCH₃ = {c:.3g} lipid + {d:.3g} protein"
@@ -155,9 +160,8 @@ class UnmixWidget(Panel):
             **place,
         )
         self._regions.mode = "add_ellipse"
-        drawn = self.coalesced(self._regions_drawn)
         # A mouse that is still down gives "adding" or "changing".
-        self._regions.events.data.connect(lambda e: e.action.endswith("ed") and drawn())
+        self._regions.events.data.connect(lambda e: e.action.endswith("ed") and self._drawn())
         self.say("Drag over a lipid-rich region, such as a droplet or myelin.")
 
     def _regions_drawn(self) -> None:
@@ -200,11 +204,13 @@ class UnmixWidget(Panel):
             self._find(lambda image: srs.load_preset(path), f"Loaded {path.name}.", keep=True)
 
     def _save(self) -> None:
-        if self.unmixing is None:
+        if (unmixing := self.unmixing) is None:
             raise UserError("There is nothing to save yet: click Unmix first.")
-        if path := ask_path(self, "save", "Save the unmixing preset", PRESETS, "unmixing.json"):
-            srs.save_preset(self.unmixing, path, overwrite=True)
-            self.say(f"Saved {path.name}.")
+        self.save(
+            "unmixing.json",
+            PRESETS,
+            lambda path, _: srs.save_preset(unmixing, path, overwrite=True),
+        )
 
 
 def _reference(image: Image, names: list[str]) -> Image:

@@ -18,9 +18,10 @@ from ...volume.geometry import Volume
 from ...volume.sections import MISSED
 from ..jobs import Task
 from ..layers import share_spacing
-from .base import Panel, row
+from .base import Panel
 from .choosers import ImageChooser
-from .fields import Choice, LengthField, ask_path
+from .fields import Choice, LengthField
+from .forms import row
 from .volume_controls import BLOCK, PLANES, SLAB, SQUARES, Controls
 from .volume_looks import Look, looks
 from .volume_scene import VIEW, Scene
@@ -64,7 +65,7 @@ class VolumeWidget(Panel):
         self.controls = add("", Controls())
         self.view = self.controls.view
         tip = "The cut face, slab or XY plane in view, at full detail"
-        add("", self.run_button("Save section…", self._save_section, tip))
+        add("", self.main_button("Save section…", self._save_section, tip))
         fly = self.run_button("Fly-through…", self._fly_through, "Down through the tissue")
         add("Movie", row(fly, self.run_button("Turntable…", self._turntable, "The block turning")))
         self.needs(self._stacks, "Open a z-stack, or stain one.", SAMPLES)
@@ -263,8 +264,4 @@ class VolumeWidget(Panel):
         return self._loaded
 
     def _save(self, name: str, formats: str, save: Callable[[Path, Task], None]) -> None:
-        start = f"{self._need().volume.image.name} {name}"
-        if path := ask_path(self, "save", "Save", formats, start):
-            self._saving = True
-            saved = f"Saved {path.name}."
-            self.run(partial(save, path), lambda _: self.say(saved), text=f"Saving {path.name}…")
+        self._saving = self.save(f"{self._need().volume.image.name} {name}", formats, save)

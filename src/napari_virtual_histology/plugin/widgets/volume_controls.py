@@ -4,24 +4,22 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from qtpy.QtCore import Qt, Signal
-from qtpy.QtGui import QImage, QPixmap
-from qtpy.QtWidgets import QCheckBox, QLabel
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QCheckBox
 
 from ...image import Image
 from ...progress import Progress
 from ...volume import sections
 from ...volume.geometry import Cut, Volume
-from .base import Form, Note
-from .fields import Choice, Slider
-from .ranges import RangeSlider
+from .fields import Choice, RangeSlider, Slider
+from .forms import Form, Note, Picture
 
 BLOCK, FACE, SQUARES, SLAB, PLANES = "3D block", "Cut face", "XY, XZ and YZ", "Slab", "Planes"
 _HINTS = {
     SQUARES: "Click or Shift-drag in any view to move the cross.",
     SLAB: "The slider under the canvas moves the slab.",
 }
-_PREVIEW = (260, 130)  # pixels, wide and high
+_PREVIEW_HEIGHT = 130
 
 #: Takes the flat pictures of a view from a volume, or from its block.
 Taker = Callable[[Volume, Progress], list[Image]]
@@ -47,9 +45,8 @@ class Controls(Form):
                 ("Turn", 360, 0, "°", "About the z axis: an upright cut is XZ at 0°, YZ at 90°"),
             )
         )
-        self.preview = self.add("", QLabel(), "The cut face. The view Cut face shows it in full.")
-        self.preview.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.preview.setFixedHeight(_PREVIEW[1])
+        self.preview = self.add("", Picture(), "The cut face. The view Cut face shows it in full.")
+        self.preview.setFixedHeight(_PREVIEW_HEIGHT)
         cropping = self.fold("Crop")
         self.crop = [cropping.add(a, RangeSlider(), f"What to keep along {a}") for a in "ZYX"]
         self._fitted: tuple[float, ...] = ()
@@ -83,12 +80,8 @@ class Controls(Form):
 
     def taker(self, volume: Volume, place: np.ndarray, longest: int = sections.MAX_SIDE) -> Taker:
         """The flat pictures that the controls ask for now, as a function for a worker."""
-        view, box, cut, thickness = (
-            self.view.value,
-            self.box(),
-            self.cut(volume),
-            self.thickness.value,
-        )
+        view, thickness = self.view.value, self.thickness.value
+        box, cut = self.box(), self.cut(volume)
 
         def take(whole: Volume, progress: Progress) -> list[Image]:
             part = whole.crop(box)
@@ -104,15 +97,7 @@ class Controls(Form):
         return take
 
     def show_preview(self, picture: Image) -> None:
-        height, width = picture.shape[:2]
-        shown = QImage(
-            picture.data.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888
-        )
-        keep, smooth = (
-            Qt.AspectRatioMode.KeepAspectRatio,
-            Qt.TransformationMode.SmoothTransformation,
-        )
-        self.preview.setPixmap(QPixmap.fromImage(shown).scaled(*_PREVIEW, keep, smooth))
+        self.preview.show_rgb(picture.data, _PREVIEW_HEIGHT)
 
     def _show_rows(self) -> None:
         view = self.view.value

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from ... import srs
-from ...errors import UserError
 from ...image import Image
 from ...srs import depth
 from ...volume.geometry import Volume
+from ..channels import says_it_is_srs
 from ..layers import Source
 
 
@@ -51,13 +49,8 @@ def looks(stacks: list[Source]) -> dict[str, Look]:
 
 
 def _is_srs(image: Image) -> bool:
-    if image.is_rgb and (image.provenance or not isinstance(image.data, np.ndarray)):
-        return False  # one of our own pictures, or too slow to look into
-    try:
-        srs.select_channels(image)
-    except UserError:
-        return False
-    return True
+    is_our_picture = image.is_rgb and image.provenance
+    return not is_our_picture and says_it_is_srs(image)
 
 
 def _rendered(image: Image, table: srs.LookupTable) -> Volume:

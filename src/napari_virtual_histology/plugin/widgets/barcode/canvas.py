@@ -17,7 +17,7 @@ from ....barcode.pixels import grid
 from ....barcode.plane import Plane
 from ....barcode.reslice import Volume
 from ....image import Image
-from ...layers import Source, close_layers, layer_data, show
+from ...layers import Source, close_layers, focus_canvas, layer_data, show
 
 COLOURS = {"v": "#4cc3ff", "h": "#ffd43b", "both": "#8ce99a", "none": "#ff8787", "mark": "#f783ff"}
 
@@ -173,6 +173,10 @@ class Canvas:
         if selection.active not in self.layers.values() and (layer := self._open("section")):
             selection.active = layer
 
+    def take_keys(self, *_: object) -> None:
+        """Give the canvas the focus, or the arrow keys would stay with the dock's controls."""
+        focus_canvas(self.viewer)
+
     def clear(self) -> None:
         close_layers(self.viewer, list(self.layers.values()))
 
@@ -189,7 +193,7 @@ class Canvas:
         above = [own for later in _ORDER[_ORDER.index(role) + 1 :] if (own := self._open(later))]
         if above:
             layers.move(layers.index(layer), min(layers.index(own) for own in above))
-        layer.mouse_pan = False
+        layer.mouse_pan, layer.help = False, "C accepts the section, and Page Down skips it"
         layer.mouse_drag_callbacks.append(self._mouse)
         for key, action in self._keys.items():
             layer.bind_key(key, action, overwrite=True)

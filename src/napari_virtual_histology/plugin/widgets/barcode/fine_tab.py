@@ -5,15 +5,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from qtpy.QtCore import QSignalBlocker, QTimer
+from qtpy.QtCore import QTimer
 from qtpy.QtGui import QHideEvent
-from qtpy.QtWidgets import QDoubleSpinBox
 
 from ....barcode import steps
 from ....barcode.plane import Adjustment, Plane
 from ....errors import UserError
-from ..base import Note, row
-from ..fields import Choice, Slider
+from ..fields import Choice, NumberField, Slider
+from ..forms import Note, row
 from .canvas import Mark
 from .tab import Tab
 
@@ -34,8 +33,6 @@ _VIEWS = {
     "Flicker": "flicker",
     "Side by side": "beside",
 }
-
-
 _HINT = (
     "Drag the OCT, or use the arrow keys. Shift-drag turns and scales it about the dot, and "
     "Ctrl-drag moves through the volume."
@@ -51,24 +48,17 @@ class FineTab(Tab):
         self.opacity = self.add("OCT opacity", Slider(0, 1, 0.6), "In the blend")
         for control in (self.view, self.base, self.opacity):
             control.changed.connect(work.dock.guarded(work.refresh))
-        self.boxes: dict[str, QDoubleSpinBox] = {}
+        self.boxes: dict[str, NumberField] = {}
         for name, (title, unit, step, limit, tooltip) in _FIELDS.items():
-            box = self.boxes[name] = self.add(title, QDoubleSpinBox(), tooltip)
-            box.setRange(-limit, limit)
-            box.setSingleStep(step)
-            box.setDecimals(1 if step >= 1 else 2)
-            box.setSuffix(f" {unit}")
-            box.setKeyboardTracking(False)
+            box = NumberField(limit, unit, step, decimals=1 if step >= 1 else 2)
+            self.boxes[name] = self.add(title, box, tooltip)
             box.valueChanged.connect(work.editing(partial(self._typed, name)))
         refine = work.edit_button("Refine", self._refine, "Match the tissue surface to the OCT's")
         reset = work.edit_button(
             "Reset", lambda: self.editor.reset_adjustment(), "Go back to the barcode's plane"
         )
         self.add("", row(refine, reset))
-        self.add(
-            "",
-            Note(_HINT),
-        )
+        self.add("", Note(_HINT))
         self._flicker = QTimer(self)
         self._flicker.setInterval(450)
         self._flicker.timeout.connect(self.canvas.flicker)
@@ -145,8 +135,7 @@ class FineTab(Tab):
 
     def _show_values(self, change: Adjustment) -> None:
         for name, box in self.boxes.items():
-            with QSignalBlocker(box):
-                box.setValue(getattr(change, name))
+            box.set_value(getattr(change, name))
 
     def _show_oct(self, plane: Plane | None) -> None:
         self.canvas.show_oct(self.editor.volume, plane, self.view.value, self.opacity.value)

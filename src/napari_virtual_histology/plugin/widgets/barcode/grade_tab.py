@@ -6,8 +6,8 @@ from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QCheckBox, QLineEdit
 
 from ....barcode.specimen import Quality
-from ..base import row
 from ..fields import Choice, LengthField
+from ..forms import row
 from .tab import Tab
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from ....barcode.images import read_histology, read_target
 from ....barcode.plane import as_points, transform
 from ....barcode.specimen import Section
 from ...jobs import Task
-from ..base import Note, row
 from ..fields import PathField, Slider
+from ..forms import Note, row
 from .canvas import COLOURS, Mark, nearest
 from .tab import Tab
 

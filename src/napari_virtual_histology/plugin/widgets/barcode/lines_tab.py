@@ -16,8 +16,8 @@ from ....barcode.solve import Fit
 from ....barcode.specimen import Section
 from ....errors import UserError
 from ...jobs import Task
-from ..base import Note, row
 from ..fields import Choice
+from ..forms import Note, row
 from .canvas import COLOURS, Mark, Stroke, nearest
 from .tab import Tab
 from .top_view import TopView
@@ -67,8 +67,7 @@ class LinesTab(Tab):
             lambda: self.editor.turn_over(),
             "The tissue lies on the other side of the lines",
         )
-        self.add("", row(detect, rival))
-        self.add("", row(clear, over))
+        self.add("", row(detect, clear, rival, over))
 
     def refresh(self) -> None:
         self.hint.say(_HINTS[self.on_surface.isChecked()])
@@ -76,7 +75,7 @@ class LinesTab(Tab):
         if self.selected is not None and self.selected >= len(lines):
             self.selected = None
         options: dict[str, object] = {
-            "Identify automatically": _AUTOMATIC,
+            "Automatic": _AUTOMATIC,
             "Not a barcode line": (),
         }
         options |= {f"{label} µm": (label,) for label in self.work.project.specimen.pattern.labels}
@@ -182,13 +181,7 @@ class LinesTab(Tab):
                     Stroke(plane.crossing(label, section.pivot, 300), COLOURS[label.family], 0.3)
                 )
         for index, line in enumerate(lines):
-            family = (
-                line.labels[0].family
-                if len(line.labels) == 1
-                else "both"
-                if line.labels
-                else "none"
-            )
+            family = "both" if line.labels[1:] else line.labels[0].family if line.labels else "none"
             colour = "#ffffff" if index == self.selected else COLOURS[family]
             text = " + ".join(map(str, line.labels)) or "?"
             if fit and line.labels:
@@ -232,7 +225,7 @@ class LinesTab(Tab):
 
 def _figures(fit: Fit | None, pixel_size: float, confidence: float) -> str:
     if fit is None:
-        return "No plane from lines yet."
+        return "No plane from lines."
     plane = fit.plane
     return (
         f"Angle {plane.angle:.1f}° ± {fit.angle_error:.1f}\n"

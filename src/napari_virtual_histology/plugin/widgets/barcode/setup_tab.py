@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import QSignalBlocker
-from qtpy.QtWidgets import QCheckBox, QLineEdit, QSpinBox
+from qtpy.QtWidgets import QCheckBox, QLineEdit
 
 from ....barcode.pattern import PATTERNS, Pattern, parse_positions
 from ....errors import UserError
-from ..fields import Choice, LengthField, PathField
+from ..fields import STATED, Choice, CountField, LengthField, PathField
 from .tab import Tab
 
 if TYPE_CHECKING:
@@ -26,16 +26,18 @@ class SetupTab(Tab):
             "Patient", QLineEdit(), "A code, so that data sets split by patient"
         )
         self.lengths = {
-            name: self.add(title, LengthField(placeholder="from the files"), tooltip)
+            name: self.add(title, LengthField(placeholder=STATED), tooltip)
             for name, title, tooltip in (
                 ("pixel_size", "Pixel size", "Of the fluorescence images"),
                 ("he_pixel_size", "H&&E pixel size", "Of the H&E images"),
             )
         }
         self.channels = {
-            "channel": self.add("Line channel", QSpinBox(), "The channel that shows the lines"),
+            "channel": self.add(
+                "Line channel", CountField("the only one"), "Which channel shows the lines, from 1"
+            ),
             "brightfield_channel": self.add(
-                "Brightfield", QSpinBox(), "The channel to lay the H&E on"
+                "Brightfield", CountField("none"), "Which channel to lay the H&E on, from 1"
             ),
         }
         self.volume = self.add(
@@ -44,7 +46,7 @@ class SetupTab(Tab):
         self.spacing = self.add(
             "OCT voxel (µm)", QLineEdit(), "Between B-scans, in depth, and along a B-scan"
         )
-        self.spacing.setPlaceholderText("from the file")
+        self.spacing.setPlaceholderText(STATED)
         self.slide_configs = self.add(
             "", QCheckBox("Export SlideConfig.json too"), "For the lab's MATLAB scripts"
         )
@@ -65,9 +67,7 @@ class SetupTab(Tab):
         for name, field in self.lengths.items():
             field.changed.connect(self._setting(name, lambda f=field: f.value))  # type: ignore[misc]
         for name, box in self.channels.items():
-            box.setSpecialValueText("not set")
-            box.setKeyboardTracking(False)
-            box.valueChanged.connect(self._setting(name, lambda b=box: b.value() or None))  # type: ignore[misc]
+            box.changed.connect(self._setting(name, lambda b=box: b.count))  # type: ignore[misc]
         self.volume.changed.connect(self._setting("volume", self._typed_volume))
         work.dock.fields |= {**self.lengths, **self.channels, "volume_spacing": self.spacing}
 
@@ -84,11 +84,8 @@ class SetupTab(Tab):
         ):
             edit.setText(", ".join(f"{value:.10g}" for value in values))
         self.patient.setText(specimen.patient)
-        for name, field in self.lengths.items():
+        for name, field in {**self.lengths, **self.channels}.items():
             field.set_value(getattr(specimen, name))
-        for name, box in self.channels.items():
-            with QSignalBlocker(box):
-                box.setValue(getattr(specimen, name) or 0)
         with QSignalBlocker(self.volume):
             self.volume.set_value(specimen.volume)
 
@@ -124,4 +121,4 @@ class SetupTab(Tab):
 
     def _rescan(self) -> None:
         count = self.work.project.add_new_files()
-        self.work.reload(f"{count} new section(s).")
+        self.work.reload(f"New sections: {count}.")

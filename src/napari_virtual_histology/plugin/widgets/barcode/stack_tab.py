@@ -3,11 +3,9 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtCore import QSignalBlocker
-from qtpy.QtWidgets import QSpinBox
-
 from ....barcode.stack import fit_stacks
-from ..base import Note
+from ..fields import NumberField
+from ..forms import Note
 from ..plot import COLOURS, Plot
 from .tab import Tab
 
@@ -27,20 +25,21 @@ class StackTab(Tab):
         self.plot = self.add("", Plot(work.dock.viewer, 190))
         self.summary = self.add("", Note())
         self.boxes = {
-            "number": self.add("Section number", QSpinBox(), "Its place in the order of cutting"),
-            "round": self.add("Cutting round", QSpinBox(), "Sections of one round are parallel"),
+            "number": self.add(
+                "Section number", NumberField(1e6, decimals=0), "Its place in the order of cutting"
+            ),
+            "round": self.add(
+                "Cutting round", NumberField(1e6, decimals=0), "Sections of one round are parallel"
+            ),
         }
         for field, box in self.boxes.items():
-            box.setRange(-(10**6), 10**6)
-            box.setKeyboardTracking(False)
             box.valueChanged.connect(work.editing(partial(self._store, field)))
         self._picking = False
 
     def refresh(self) -> None:
         sections, editor = self.work.project.sections, self.work.editor
         for field, box in self.boxes.items():
-            with QSignalBlocker(box):
-                box.setValue(getattr(editor.section, field) if editor else 0)
+            box.set_value(getattr(editor.section, field) if editor else 0)
         stacks = fit_stacks(sections)
         axes = self.plot.clear()
         points: dict[str, list[tuple[int, float, str]]] = {kind: [] for kind in _KINDS}
@@ -74,7 +73,7 @@ class StackTab(Tab):
         )
 
     def _store(self, field: str) -> None:
-        self.editor.change(**{field: self.boxes[field].value()})
+        self.editor.change(**{field: round(self.boxes[field].value())})
 
     def _pick(self, event: Any) -> None:
         self.work.open_section(event.artist.names[event.ind[0]])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....barcode.editing import Editor
 from ....errors import UserError
-from ..base import Form
+from ..forms import Form
 
 if TYPE_CHECKING:
     from .workspace import Workspace

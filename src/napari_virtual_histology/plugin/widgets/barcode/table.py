@@ -15,11 +15,11 @@ _TINTS = {
     "from stack": "#50f08c00",
     "checked": "#402f9e44",
 }
-_ROWS = 6
+_ROWS = 5
 
 
 class SectionTable(QTableWidget):
-    """Rows keep their order while sections are edited, so that Next never skips one."""
+    """Rows keep their order while sections are edited, so that stepping on never skips one."""
 
     chosen = Signal(str)
 
@@ -44,7 +44,9 @@ class SectionTable(QTableWidget):
 
     def sort(self, sections: Sequence[Section]) -> None:
         """Put the sections that most need a person first."""
-        order = sorted(sections, key=lambda s: (STATUSES.index(s.status), s.round, s.number))
+        order = sorted(
+            sections, key=lambda s: (s.removed, STATUSES.index(s.status), s.round, s.number)
+        )
         self.names = [section.name for section in order]
 
     def fill(self, sections: Sequence[Section], current: str) -> None:
@@ -62,10 +64,13 @@ class SectionTable(QTableWidget):
         self._shown[row] = section
         grade = section.quality.grade.replace("ungraded", "")
         sure = f"{int(100 * section.confidence + 0.05)}%" if section.lines else ""
-        for column, text in enumerate((section.name, section.status, sure, grade)):
+        status = "removed" if section.removed else section.status
+        for column, text in enumerate((section.name, status, sure, grade)):
             item = QTableWidgetItem(text)
-            if section.status in _TINTS:
-                item.setBackground(QColor(_TINTS[section.status]))
+            if status in _TINTS:
+                item.setBackground(QColor(_TINTS[status]))
+            if section.removed:
+                item.setForeground(QColor("gray"))
             self.setItem(row, column, item)
 
     def _moved(self, row: int, _: int, before: int) -> None:

@@ -9,8 +9,9 @@ from napari import Viewer
 
 from .... import barcode
 from ...jobs import Task
-from ..base import Form, Note, Panel
+from ..base import Panel
 from ..fields import PathField
+from ..forms import Form, Note
 
 if TYPE_CHECKING:
     from .workspace import Workspace

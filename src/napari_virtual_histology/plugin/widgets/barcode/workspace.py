@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtWidgets import QCheckBox, QPushButton, QSizePolicy, QTabWidget
@@ -16,8 +17,8 @@ from ....barcode.specimen import Section
 from ....barcode.unattended import align
 from ....errors import MissingValue, UserError
 from ...jobs import Task
-from ..base import Form, row
 from ..fields import ask_path
+from ..forms import Form, row
 from .canvas import Canvas, Tool
 from .fine_tab import FineTab
 from .grade_tab import GradeTab
@@ -52,7 +53,7 @@ class Workspace(Form):
         add_shortcuts(dock, keys)
 
         tooltip = "Lines, stack, H&E and depth of every section; your edits are kept"
-        align_all = dock.run_button("Align all", self._align, tooltip)
+        align_all = dock.main_button("Align all", self._align, tooltip)
         export = dock.run_button("Export…", self._export, "Write the pairs into a new folder")
         self.add("", row(align_all, export))
         self.table = self.add("", SectionTable(), "The doubtful come first; Page Down steps on")
@@ -62,7 +63,9 @@ class Workspace(Form):
         self.checked.clicked.connect(self.editing(lambda: self.check(self.checked.isChecked())))
         self.undo = self.edit_button("Undo", lambda: self.tab.editor.undo(), "Ctrl+Z")
         self.redo = self.edit_button("Redo", lambda: self.tab.editor.redo(), "Ctrl+Shift+Z")
-        self._edits = self.add("", row(self.checked, self.undo, self.redo))
+        tooltip = "Leave this section out of the stack and the export. Its files and edits stay."
+        self.remove = dock.button("Remove", self._remove, tooltip)
+        self._edits = self.add("", row(self.checked, self.undo, self.redo, self.remove))
 
         self.lines, self.stack, self.he = LinesTab(self), StackTab(self), HistologyTab(self)
         self.fine, self.grades, self.setup = FineTab(self), GradeTab(self), SetupTab(self)
@@ -71,8 +74,10 @@ class Workspace(Form):
         self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 5px; min-width: 0; }")
         titles = ("Lines", "Stack", "H&&E", "Fine", "Grade", "Setup")
         for title, tab in zip(titles, self._tabs, strict=True):
+            tab.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
             self.tabs.addTab(tab, title)
         self.tabs.currentChanged.connect(dock.guarded(self.refresh))
+        self.tabs.tabBarClicked.connect(dock.coalesced(self.canvas.take_keys))
         dock.watch(dock.viewer.scene.camera.events.zoom, self.canvas.follow_zoom)
         dock.runner.started.connect(partial(self._hold, True))
         dock.runner.idle.connect(partial(self._hold, False))
@@ -117,7 +122,7 @@ class Workspace(Form):
     def open_section(self, name: str, then: str | UserError = "") -> None:
         """Read a section's images in the background, show it, and say `then` if it is given."""
         self._name, self.editor = name, None
-        self.table.fill(self.project.sections, name)
+        self._list()
         project, volume, history = self.project, self.volume, self._histories[name]
 
         def load(task: Task) -> tuple[Editor, Histology]:
@@ -152,10 +157,7 @@ class Workspace(Form):
     def refresh(self, repaint: bool = True) -> None:
         """Show the project and the open section as they are saved."""
         editor, tab = self.editor, self.tab
-        for each in self._tabs:  # a tab takes only the height that it needs
-            policy = QSizePolicy.Policy.Preferred if each is tab else QSizePolicy.Policy.Ignored
-            each.setSizePolicy(QSizePolicy.Policy.Ignored, policy)
-        self.table.fill(self.project.sections, self._name)
+        self._list()
         self.checked.setChecked(bool(editor and editor.section.checked))
         self.undo.setEnabled(bool(editor and editor.history.done))
         self.redo.setEnabled(bool(editor and editor.history.undone))
@@ -190,7 +192,9 @@ class Workspace(Form):
         return self.dock.guarded(edit)
 
     def edit_button(self, text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
-        return self.dock.button(text, self.editing(action), tooltip)
+        button = self.dock.button(text, self.editing(action), tooltip)
+        button.clicked.connect(self.canvas.take_keys)
+        return button
 
     def run_edit(self, work: Callable[[Task], Section], text: str) -> None:
         """Make a new version of the open section in the background, and save it."""
@@ -216,8 +220,25 @@ class Workspace(Form):
         self.dock.loader.cancel()
         self.canvas.clear()
 
+    def _list(self) -> None:
+        self.table.fill(self.project.specimen.sections, self._name)
+        is_removed = any(section.name == self._name for section in self.project.removed)
+        self.remove.setText("Restore" if is_removed else "Remove")
+
+    def _remove(self) -> None:
+        """Remove or restore the chosen section, even one whose images cannot be read."""
+        name = self._name
+        if self.project.section(name).removed:
+            self.project.restore_section(name)
+            text = f"{name} is back."
+        else:
+            self.project.remove_section(name)
+            text = f"{name} is left out. Its files stay, and Restore brings it back."
+        self._histories.pop(name, None)
+        self.open_section(name, text)
+
     def _reopen(self, then: str | UserError) -> None:
-        self.table.sort(self.project.sections)
+        self.table.sort(self.project.specimen.sections)
         if names := self.table.names:
             self.open_section(self._name if self._name in names else names[0], then)
 
@@ -234,20 +255,29 @@ class Workspace(Form):
     def _align(self) -> None:
         project, volume = self.project, self.volume
 
-        def done(_: None) -> None:
-            count, total = sum(s.trusted for s in project.sections), len(project.sections)
-            others = " The others come first in the table." * (count < total)
+        def work(task: Task) -> UserError | None:
+            try:
+                align(project, volume, task)
+            except UserError as error:  # the sections before it have changed, so show them
+                return error
+            return None
+
+        def done(error: UserError | None) -> None:
+            if error:
+                self._reopen(error)
+                return
+            aligned, total = sum(s.trusted for s in project.sections), len(project.sections)
+            others = " The others come first in the table." * (aligned < total)
             self._name = ""
-            self.reload(f"{count} of {total} sections are aligned.{others}")
+            self.reload(f"{aligned} of {total} sections are aligned.{others}")
 
         self._histories.clear()
-        self.dock.run(lambda task: align(project, volume, task), done, text="Aligning…")
+        self.dock.run(work, done, text="Aligning…")
 
     def _export(self) -> None:
-        start = str(self.project.folder / "pairs")
-        if (
-            folder := ask_path(self, "save", "Name a new folder for the pairs", start=start)
-        ) is None:
+        names = (self.project.folder / f"pairs {n}".removesuffix(" 1") for n in count(1))
+        start = str(next(path for path in names if not path.exists()))
+        if not (folder := ask_path(self, "save", "Name a new folder for the pairs", start=start)):
             return
         slides = self.setup.slide_configs.isChecked()
         write = partial(
@@ -255,8 +285,10 @@ class Workspace(Form):
         )
 
         def done(manifest: dict[str, Any]) -> None:
-            left = len(manifest["skipped"])
-            rest = f" {left} section(s) were not ready." * bool(left)
-            self.dock.say(f"Wrote {len(manifest['pairs'])} pair(s) to {folder}.{rest}")
+            written, skipped = len(manifest["pairs"]), manifest["skipped"]
+            text = f"Exported {written} of {written + len(skipped)} sections to {folder.name}."
+            if skipped:
+                text += f" {skipped[0]['section']} is not ready: {skipped[0]['reason']}"
+            self.dock.say(text)
 
         self.dock.run(lambda task: write(progress=task), done, text="Exporting…")
