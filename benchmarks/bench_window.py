@@ -1,7 +1,7 @@
 """How quickly the window answers, against the limits that it is meant to keep.
 
-It needs a display: on a server, run it under ``xvfb-run``. It measures in a process of its own, so
-that the first stain includes the import of torch.
+It needs a display: on a server, run it under ``xvfb-run``. It measures in processes of its own, so
+that opening a widget includes its imports, and the first stain that of torch.
 """
 
 import json
@@ -17,20 +17,30 @@ PLUGIN = "napari-virtual-histology"
 
 
 def run():
-    environment = os.environ | {"NAPARI_CONFIG": ""}
-    for line in subprocess.check_output([sys.executable, __file__], env=environment).splitlines():
-        job, seconds, limit = json.loads(line)
+    import npe2
+
+    widgets = npe2.PluginManifest.from_distribution(PLUGIN).contributions.widgets
+    openings = [row for widget in widgets for row in measure_apart(widget.display_name)]
+    name, seconds, limit = max(openings, key=lambda row: row[1])
+    yield Row(
+        f"Opening the slowest of {len(widgets)} widgets ({name})", seconds, "the limit", limit
+    )
+    for job, seconds, limit in measure_apart():
         yield Row(job, seconds, "the limit", limit)
 
 
-def measure():
+def measure_apart(*arguments):
+    command, environment = [sys.executable, __file__, *arguments], {"NAPARI_CONFIG": ""}
+    output = subprocess.check_output(command, env=os.environ | environment)
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def measure(opened=None):
+    """The time that the widget `opened` takes to open, or with none all the other times."""
     import napari
     import numpy as np
     from qtpy.QtCore import QEventLoop, QTimer
     from qtpy.QtWidgets import QPushButton
-
-    from napari_virtual_histology.phantoms.srs import srs_phantom
-    from napari_virtual_histology.plugin.layers import show
 
     viewer = napari.Viewer(show_welcome_screen=False)
     viewer.window.resize(1280, 800)
@@ -65,10 +75,17 @@ def measure():
     def drag(slider, values):
         return statistics.median(timed(lambda v=v: slider.setValue(v)) for v in values)
 
+    if opened:
+        viewer.open_sample(PLUGIN, "srs_brain")
+        spin()
+        yield opened, timed(lambda: dock(opened)), 0.5
+        viewer.close()
+        return
+
+    from napari_virtual_histology.phantoms.srs import srs_phantom
+    from napari_virtual_histology.plugin.layers import show
+
     show(viewer, srs_phantom(2048, seed=91).image)
-    spin()
-    opening = [timed(lambda n=name: dock(n)) for name in ("Train", "Unmix", "Render", "Stain")]
-    yield "Opening Stain, Unmix, Render or Train (slowest)", max(opening), 0.5
     widget = dock("Stain")
     spin()
     click(widget, "Stain")
@@ -104,5 +121,5 @@ def measure():
 
 
 if __name__ == "__main__":
-    for result in measure():
+    for result in measure(*sys.argv[1:]):
         print(json.dumps(result), flush=True)
