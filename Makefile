@@ -5,7 +5,7 @@ LINUX := $(filter Linux,$(shell uname))
 HEADLESS := $(if $(DISPLAY)$(WAYLAND_DISPLAY),,$(LINUX))
 SCREEN := $(if $(HEADLESS),xvfb-run -a -s "-screen 0 1440x900x24")
 
-.PHONY: install system demo test lint benchmark
+.PHONY: install system demo test lint benchmark screenshots
 
 install: .venv/installed
 
@@ -35,3 +35,6 @@ lint: install
 benchmark: install system
 	$(BIN)/pip install --quiet --no-deps --requirement benchmarks/peers.txt
 	$(SCREEN) $(BIN)/python benchmarks/run.py $(ONLY)
+
+screenshots: install system
+	$(SCREEN) $(BIN)/python docs/screenshots.py $(ONLY)
