@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import shutil
 import signal
+import tempfile
 from pathlib import Path
 
 import cv2
@@ -15,6 +16,7 @@ import pytest
 
 from napari_virtual_histology import Image, UserError, read, write
 from napari_virtual_histology.files import atomic_write, write_text
+from napari_virtual_histology.io import Pyramid
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -144,7 +146,7 @@ def test_an_interrupted_write_loses_nothing_and_the_next_one_clears_up(kind, tmp
     assert in_child(killed) == -signal.SIGXFSZ
     assert before.items() < contents(tmp_path).items()
     save()
-    assert not [*tmp_path.rglob("*.part"), *tmp_path.rglob(".*.????????.lock")]
+    assert not [*tmp_path.rglob("*.part"), *tmp_path.rglob(f".*.{'?' * 16}.lock")]
 
 
 def test_a_write_in_progress_is_not_taken_for_the_remains_of_a_killed_one(tmp_path):
@@ -169,3 +171,17 @@ def test_a_folder_comes_back_if_its_writer_died_between_the_two_renames(tmp_path
         write(PICTURE.replace(data=PICTURE.data // 4), path)
     assert np.array_equal(read(path).data, PICTURE.data)
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_temporary_files_of_a_killed_viewer_go_with_the_next_result(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+
+    def killed(result):
+        os._exit(9)
+
+    assert in_child(lambda: killed(Pyramid((600, 600), "YX", np.uint8))) == 9
+    assert list(tmp_path.iterdir())
+    first, second = (Pyramid((8, 8), "YX", np.uint8) for _ in range(2))
+    assert len(list(tmp_path.rglob("level"))) == 2
+    del first, second
+    assert not list(tmp_path.iterdir())

@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,8 +63,7 @@ def atomic_write(path: PathLike, overwrite: bool = False) -> Iterator[Path]:
                 os.fsync(opened.fileno())
         check_target(path, overwrite)
         if part.is_dir() and path.is_dir():  # a rename cannot replace a folder
-            (folder / _REPLACED).mkdir()
-            path.replace(folder / _REPLACED / path.name)
+            path.replace(folder / _REPLACED)
         part.replace(path)
 
 
@@ -82,12 +82,12 @@ def scratch_folder(path: Path) -> Iterator[Path]:
     """
     from filelock import FileLock  # slow to import, and ``--help`` does without it
 
-    prefix = f".{path.name[:56]}."
+    prefix = f".{path.name[:48]}.{zlib.crc32(os.fsencode(path.name)):08x}"
     path.parent.mkdir(parents=True, exist_ok=True)
     for left in list(path.parent.glob(f"{glob.escape(prefix)}{'[0-9a-f]' * 8}.part")):
         with suppress(OSError):  # in use, or another user's
             with FileLock(left.with_suffix(".lock"), timeout=0):
-                _clear(left)
+                _clear(left, path)
             left.with_suffix(".lock").unlink()
     folder = path.with_name(f"{prefix}{uuid.uuid4().hex[:8]}.part")
     try:
@@ -96,14 +96,13 @@ def scratch_folder(path: Path) -> Iterator[Path]:
             try:
                 yield folder
             finally:
-                _clear(folder)
+                _clear(folder, path)
     finally:
         folder.with_suffix(".lock").unlink(missing_ok=True)
 
 
-def _clear(folder: Path) -> None:
-    """Delete a scratch folder. What was moved there and never replaced is put back."""
-    for earlier in folder.glob(f"{_REPLACED}/*"):
-        if not (home := folder.with_name(earlier.name)).exists():
-            earlier.replace(home)
+def _clear(folder: Path, path: Path) -> None:
+    """Delete a scratch folder. If `path` was moved there and never replaced, it is put back."""
+    if (folder / _REPLACED).exists() and not path.exists():
+        (folder / _REPLACED).replace(path)
     shutil.rmtree(folder, ignore_errors=True)

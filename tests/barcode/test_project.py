@@ -175,3 +175,9 @@ def test_the_labs_configs_are_imported(tmp_path):
 )
 def test_grades_follow_the_paper(answers, grade):
     assert Quality(**answers).grade == grade
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_json_from_notepad_or_powershell_is_read(tmp_path, encoding):
+    (tmp_path / "é.json").write_text('{"v_um": [0, 90],\r\n"h_mm": [0, 0.2]}', encoding=encoding)
+    assert barcode.load_pattern(tmp_path / "é.json") == barcode.Pattern("é", (0, 90), (0, 200))

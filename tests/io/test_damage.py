@@ -90,6 +90,7 @@ def test_absurd_ome_png_and_zarr_headers_are_refused(samples, tmp_path):
 
     write(Image(STACK[0, 0], "YX"), tmp_path / "a.zarr")
     header = tmp_path / "a.zarr/0/.zarray"
-    for claim in ({"shape": [10**9] * 2}, {"shape": [9, 9], "chunks": [10**6] * 2}):
+    for shape, chunk in ((10**9, 512), (9, 10**6), (10**4, 1)):
+        claim = {"shape": [shape] * 2, "chunks": [chunk] * 2}
         header.write_text(json.dumps(json.loads(header.read_text()) | claim))
         assert "limit" in refusal(tmp_path / "a.zarr")

@@ -28,6 +28,13 @@ def test_samples_become_decibels_on_the_stated_grid(tmp_path):
     assert image.provenance["origin_um"] == {"x": -250, "y": 100, "z": -10}
 
 
+@pytest.mark.parametrize("units", ["mm [in medium]", "millimeters", "mm"])
+def test_a_remark_on_the_unit_does_not_change_it(tmp_path, units):
+    axis = {"values": [0, 0.002], "units": units}
+    tifffile.imwrite(tmp_path / "a.tif", SAMPLES, software=header(metadata={"x": axis, "z": axis}))
+    assert myoct.read_myoct(tmp_path / "a.tif").pixel_size == (2, 2)
+
+
 @pytest.mark.parametrize("text", ["min:-20,max:30", '{"version": 2, "c": [-20, 30], "dim": []}'])
 def test_old_versions_have_eight_bits(tmp_path, text):
     samples = np.array([[0, 1], [128, 255]], np.uint8)

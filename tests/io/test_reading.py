@@ -188,6 +188,14 @@ def test_a_missing_or_odd_plane_is_named(tmp_path):
         read(tmp_path)
 
 
+@pytest.mark.parametrize("names", [("z-4", "z0", "z4"), ("a", "a_1", "a_2")])
+def test_a_plane_that_is_numbered_differently_is_not_dropped(tmp_path, names):
+    for name in names:
+        tifffile.imwrite(tmp_path / f"{name}.tif", RAW)
+    with pytest.raises(UserError, match=rf"one numbered series, .* and {names[0]}\.tif"):
+        read(tmp_path)
+
+
 def test_a_pair_of_files_becomes_two_channels(tmp_path):
     paths = tmp_path / "a.tif", tmp_path / "b.tif"
     for path, plane in zip(paths, RAW, strict=True):

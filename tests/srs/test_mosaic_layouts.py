@@ -62,6 +62,11 @@ def test_stage_positions_work_whichever_way_the_axes_run(tiles, tmp_path, stage)
     assert tiles.errors(image).max() < 0.3
 
 
+def test_stage_positions_at_a_wrong_pixel_size_are_refused(tiles, tmp_path):
+    with pytest.raises(UserError, match="check the positions and pixel size"):
+        read(tiles.save(tmp_path, stage=(1, 1)), pixel_size=1)
+
+
 def test_one_file_of_many_positions_is_a_mosaic(tiles, tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
         for tile, (y, x) in zip(tiles.tiles, tiles.nominal / 2, strict=True):

@@ -1,5 +1,6 @@
 """Reading a JSON file into a declared shape, with one sentence for whatever is wrong."""
 
+import json
 import re
 from collections.abc import Callable
 from functools import cache
@@ -39,7 +40,8 @@ def read_json(path: PathLike, shape: type[T], what: str) -> T:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for {what}.")
-        return _adapter(shape).validate_json(path.read_text(encoding="utf-8-sig"))
+        content = path.read_bytes()  # PowerShell's ">" writes UTF-16
+        return _adapter(shape).validate_json(content.decode(json.detect_encoding(content)))
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:

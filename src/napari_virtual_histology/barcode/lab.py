@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from ..errors import UserError
 from .jsonfile import Record, read_json
-from .lines import Line
+from .lines import Coordinate, Line
 from .pattern import Label, Pattern
 from .plane import Plane, Point, as_points
 from .reading import read_drawn
@@ -43,10 +43,10 @@ class _Scan(_Bleached):
 
 
 class _Fiducial(Record):
-    u_pix: _List[float]
-    v_pix: _List[float]
+    u_pix: _List[Coordinate]
+    v_pix: _List[Coordinate]
     group: str | int = "-"
-    linePosition_mm: _Maybe[float] = None
+    linePosition_mm: _Maybe[Annotated[float, Field(ge=-50, le=50)]] = None
 
 
 class _PlaneFit(Record):
@@ -56,7 +56,7 @@ class _PlaneFit(Record):
 
 
 class _Microscopy(Record):
-    pixelSize_um: _Maybe[float] = None
+    pixelSize_um: _Maybe[Annotated[float, Field(ge=1e-3, le=1e3)]] = None
     fiducialLines: _List[_Fiducial] = []
     singlePlaneFit_FineAligned: _Maybe[_PlaneFit] = None
 

@@ -15,7 +15,7 @@ from .pattern import Family, Label
 from .plane import Point, as_points, unit
 
 MAX_LINES = 1000
-_Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
+Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def direction(lines: Sequence[Line]) -> np.ndarray:
 class _Entry(Record):
     family: Annotated[Family, BeforeValidator(lambda name: str(name).strip().lower())]
     position_mm: float = Field(ge=-50, le=50)
-    points_px: list[tuple[_Coordinate, _Coordinate]] = Field(min_length=2, max_length=1000)
+    points_px: list[tuple[Coordinate, Coordinate]] = Field(min_length=2, max_length=1000)
 
 
 class _LinesFile(Record):

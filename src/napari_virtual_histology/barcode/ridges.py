@@ -1,6 +1,7 @@
 """Short, straight, dark ridges at any angle: the candidates for barcode lines."""
 
 import math
+from copy import copy
 from dataclasses import dataclass
 
 import cv2
@@ -68,10 +69,9 @@ class Darkness:
 
     def smoothed(self, step: float) -> "Darkness":
         """A copy that can be sampled every `step` µm without adding to its noise."""
-        copy = object.__new__(Darkness)
-        vars(copy).update(vars(self))
-        copy.data = blur(self.data, math.sqrt(max(0, (step / self.step) ** 2 - 1) / 8))
-        return copy
+        smooth = copy(self)
+        smooth.data = blur(self.data, math.sqrt(max(0, (step / self.step) ** 2 - 1) / 8))
+        return smooth
 
 
 @dataclass(frozen=True)

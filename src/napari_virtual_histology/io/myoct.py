@@ -18,13 +18,13 @@ from ..errors import UserError
 from ..files import PathLike, atomic_write
 from ..image import Array, Image
 from .arrays import Stack, check_expansion, check_size, load, reading
+from .metadata import microns
 from .sequence import check_no_gap, numbers_in
 
 #: The folder form keeps its header in this file, beside ``y0001.tif``, ``y0002.tif``, ….
 FOLDER_HEADER = "TifMetadata.json"
 
 _VERSION_1 = re.compile(r"min:([-+.\de]+),max:([-+.\de]+)", re.IGNORECASE)
-_MICRONS_PER_UNIT = {"micr": 1.0, "um": 1.0, "µm": 1.0, "mm": 1e3, "millim": 1e3, "nm": 1e-3}
 
 
 def is_myoct(tiff: tifffile.TiffFile) -> bool:
@@ -126,8 +126,8 @@ def _parse(text: str) -> Mapping[str, Any] | None:
 
 def _positions_um(axis: Mapping[str, Any] | None) -> np.ndarray:
     """The coordinates along one axis; none if the file gives no length for them."""
-    units = str((axis or {}).get("units", "")).lower()
-    scale = next((um for word, um in _MICRONS_PER_UNIT.items() if word in units), None)
+    unit = re.split(r"[\s\[(]", str((axis or {}).get("units")))[0]  # as in "mm [in medium]"
+    scale = microns(1, unit)
     if not axis or scale is None:
         return np.empty(0)
     values = np.ravel(np.asarray(axis.get("values"), dtype=float)) * scale

@@ -13,6 +13,7 @@ from .arrays import check_size, is_small, load
 from .pyramid import TILE, Levels
 
 MAX_CHUNK_BYTES = 2**30
+MAX_TINY_CHUNKS = 10_000
 _RGB = ["FF0000", "00FF00", "0000FF"]
 
 
@@ -34,8 +35,12 @@ def read_ome_zarr(path: Path) -> list[Image]:
     arrays = [group[dataset["path"]] for dataset in multiscale["datasets"]]
     for array in arrays:
         check_size(array.shape, array.dtype, path)
-        if math.prod(array.chunks) * array.dtype.itemsize > MAX_CHUNK_BYTES:
-            raise UserError(f"{path} has chunks of {array.chunks}, over the limit of 1 GB each.")
+        chunk = math.prod(array.chunks) * array.dtype.itemsize
+        if chunk > MAX_CHUNK_BYTES or (chunk < 1024 and array.nchunks > MAX_TINY_CHUNKS):
+            raise UserError(
+                f"{path} has {array.nchunks:,} chunks of {array.chunks}, beyond the limits: "
+                "save it in chunks of 1 kB to 1 GB."
+            )
     axes = "".join(_letter(axis) for axis in multiscale["axes"])
     channels = attributes.get("omero", {}).get("channels", [])
     stated = {

@@ -50,10 +50,18 @@ def one_series(paths: Sequence[Path], folder: Path) -> list[Path]:
         )
     if not series:
         raise UserError(f"{folder} holds no images: choose a folder of numbered planes, or a file.")
+    letters = _letters(series[0][0])
+    size = series[0][0].stat().st_size
+    series += [  # as z-4.tif beside z0.tif and z4.tif, or a.tif beside a_1.tif and a_2.tif
+        [path]
+        for path, *others in groups.values()
+        if not others and [path] != series[0]
+        if _letters(path) == letters and size / 2 < path.stat().st_size < 2 * size
+    ]
     if len(series) > 1:
         raise UserError(
             f"{folder} holds images that do not form one numbered series, such as "
-            f"{series[0][0].name} and {series[1][0].name}: choose one file, or move some away."
+            f"{series[0][0].name} and {series[1][0].name}: rename them, or move some away."
         )
     return series[0]
 
@@ -81,7 +89,7 @@ def read_sequence(paths: Sequence[Path], read: Callable[..., Image], name: str) 
     if len(set(axes + first.axes)) < len(axes + first.axes) or len(set(numbers)) < len(paths):
         raise UserError(
             f"The numbers in {paths[0].name} to {paths[-1].name} do not give each file one place "
-            "in a stack: choose one file, or for the tiles of a mosaic give their --grid."
+            "in a stack: number them 1, 2, 3, or for the tiles of a mosaic give their --grid."
         )
     counts = [len(values[index]) for index in varying]
     if math.prod(counts) != len(paths):
@@ -108,6 +116,10 @@ def numbers_in(name: str) -> tuple[int, ...]:
 def _split(name: str) -> tuple[tuple[str, ...], tuple[int, ...]]:
     parts = re.split(r"([0-9]+)", re.sub(r"\.tiff$", ".tif", name.lower()))
     return tuple(parts[::2]), tuple(map(int, parts[1::2]))
+
+
+def _letters(path: Path) -> str:
+    return "".join(filter(str.isalpha, path.name.lower()))
 
 
 def check_no_gap(numbers: Iterable[int], folder: Path) -> None:

@@ -29,8 +29,8 @@ def check_apart(layout: Layout, corners: np.ndarray, size: Sequence[int]) -> Non
     if (doubled := np.flatnonzero(distance[:, 1] < 0.05)).size:
         first, second = (layout.tiles[n].label for n in sorted(present[nearest[doubled[0]]]))
         raise UserError(
-            f"{first} and {second} in {layout.path} lie at one place: save the planes and "
-            "channels of each tile in one file, or move a repeated tile away."
+            f"{first} and {second} in {layout.path} lie at one place: check the pixel size, "
+            "save each tile's planes and channels in one file, or move a repeated tile away."
         )
 
 

@@ -91,8 +91,10 @@ class Layout:
             raise UserError(
                 f"{self.path} lists {len(self.tiles):,} tiles: a mosaic needs 1 to {MAX_TILES:,}."
             )
-        if not np.isfinite(self.positions).all():
-            raise UserError(f"{self.path} gives a position that is not a number: correct it.")
+        if not (np.abs(self.positions) < 1e12).all():
+            raise UserError(
+                f"{self.path} gives a position that is absurd or not a number: correct it."
+            )
         if self.overlap is not None and not 0 <= self.overlap < 0.9:
             raise UserError(
                 f"Tiles cannot overlap by {100 * self.overlap:g} %: give a percentage under 90."

@@ -134,12 +134,22 @@ class Stitcher:
             gaps.check_no_tile_lost(self.layout, self.nominal, self.reader)
 
     def check_fit(self) -> None:
-        """A wrong order or overlap would give a scrambled slide that looks like tissue."""
+        """A wrong order, overlap or scale would give a scrambled slide that looks like tissue."""
         matched, expected = self.counts()
-        if self.layout.unit == "step" and expected >= 2 and matched < 0.6 * expected:
+        if self.layout.unit == "step":
+            is_wrong, suspects = (
+                expected >= 2 and matched < 0.6 * expected,
+                "grid, order and overlap",
+            )
+        else:  # stated positions hold where matching is hard, so it takes more to doubt them
+            is_wrong, suspects = (
+                expected >= 4 and matched < 0.25 * expected,
+                "positions and pixel size",
+            )
+        if is_wrong:
             raise UserError(
                 f"Only {matched} of {expected} overlaps with tissue match in {self.layout.path}: "
-                "check the grid, order and overlap, or place the tiles unmatched (--no-refine)."
+                f"check the {suspects}, or place the tiles unmatched (--no-refine)."
             )
 
     def positions(self, fixed: dict[int, np.ndarray] | None = None) -> np.ndarray:
