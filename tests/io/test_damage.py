@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_virtual_histology import Image, UserError, read, write
+from napari_virtual_histology.io.myoct import write_myoct
 
 STACK = np.random.default_rng(0).integers(0, 4096, (3, 2, 20, 24)).astype(np.uint16)
 
@@ -23,6 +24,7 @@ def samples(tmp_path_factory):
     write(Image(STACK, "ZCYX", 0.5, 4, ("ch2", "ch3")), folder / "ours.ome.tif")
     write(Image(STACK[0, 0], "YX", 0.5), folder / "ours.png")
     PIL.Image.fromarray(STACK[0, 0].astype(np.uint8)).save(folder / "a.jpg")
+    write_myoct(Image(STACK[:, 0], "ZYX", (3, 1.4, 1)), folder / "myoct.tif")
     return sorted(folder.iterdir())
 
 

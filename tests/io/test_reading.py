@@ -5,15 +5,16 @@ import numpy as np
 import PIL.Image
 import pytest
 import tifffile
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_virtual_histology import UserError, read
 from napari_virtual_histology.errors import MissingValue
-from napari_virtual_histology.io import arrays, read_pair
+from napari_virtual_histology.io import arrays, read_pair, tiff_regions
 
 RAW = np.random.default_rng(0).integers(200, 4096, (2, 40, 50)).astype(np.uint16)
 EXPORT = np.stack([0 * RAW[0], *(RAW >> 4)], axis=-1).astype(np.uint8)
+STEPS = st.sampled_from([1, 2, 7, 20, -1, -3])
 
 
 @pytest.fixture
@@ -241,6 +242,33 @@ def test_a_lazy_array_cuts_and_turns_as_numpy_does(data):
         array, expected = array[key], expected[key]
     assert np.array_equal(np.asarray(array), expected)
     assert np.array_equal((array + 0).compute(), expected)
+
+
+@pytest.mark.parametrize("layout", [{}, {"rowsperstrip": 3}, {"tile": (16, 32)}])
+@settings(max_examples=60)
+@given(data=st.data())
+def test_a_large_tiff_is_sliced_with_any_steps(tmp_path_factory, layout, data):
+    truth = np.stack([EXPORT + z for z in range(3)])
+    path = tmp_path_factory.getbasetemp() / f"steps {[*layout]}.tif"
+    if not path.exists():
+        tifffile.imwrite(path, truth, compression="zlib" if layout else None, **layout)
+    with arrays.lazily():
+        array = read(path, axes="ZYXS").data
+    for _ in range(2):
+        key = tuple(
+            slice(*data.draw(st.tuples(st.none() | st.integers(0, n - 1), st.none(), STEPS)))
+            for n in truth.shape
+        )
+        array, truth = array[key], truth[key]
+    assert np.array_equal(np.asarray(array), truth)
+
+
+def test_a_step_over_thin_strips_decodes_only_those_that_it_takes(tmp_path, lazy, monkeypatch):
+    tifffile.imwrite(tmp_path / "a.tif", RAW, compression="zlib", rowsperstrip=2)
+    strips, decode = [], tiff_regions._decode
+    monkeypatch.setattr(tiff_regions, "_decode", lambda *a: strips.append(a[1]) or decode(*a))
+    assert np.array_equal(np.asarray(read(tmp_path / "a.tif").data[0, 1::8]), RAW[0, 1::8])
+    assert strips == [0, 4, 8, 12, 16]
 
 
 def test_a_slice_of_a_slide_reads_only_itself():

@@ -30,7 +30,7 @@ _ALWAYS_DECODED = 64 * 2**20
 #: For decoding and encoding.
 THREADS = min(8, len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
 
-#: One slice for each axis, with its start and stop given and no step.
+#: One slice for each axis, with its start and stop given, and no step but for `takes_steps`.
 Box = tuple[slice, ...]
 
 _lazily = ContextVar("lazily", default=False)
@@ -40,6 +40,9 @@ threads = ContextVar("threads", default=THREADS)
 
 class Regions:
     """A read-only array whose pixels come from `read`. Subclasses must survive pickling."""
+
+    #: Whether `read` can leave out all but every n-th entry, rather than having them cut later.
+    takes_steps = False
 
     def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
         self.shape = tuple(int(size) for size in shape)
@@ -52,7 +55,7 @@ class Regions:
         raise NotImplementedError
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        box, rest = bounds(entries(key, self.shape))
+        box, rest = bounds(entries(key, self.shape), self.takes_steps)
         shape = box_shape(box)
         return (self.read(box) if all(shape) else np.empty(shape, self.dtype))[rest]
 
@@ -90,11 +93,7 @@ class Stack(Regions):
                 out[place] = self.recent.get(number, self.parts[number])[inner]
 
         wanted = list(numbered(outer, self.counts))
-        if len(wanted) > 2 and threads.get() > 1:
-            with ThreadPoolExecutor(threads.get(), initializer=threads.set, initargs=(1,)) as pool:
-                list(pool.map(take, wanted))
-        else:
-            list(map(take, wanted))
+        for_each(take, wanted, in_threads=len(wanted) > 2)
         return out
 
 
@@ -128,6 +127,14 @@ def _bytes(value: Array | Image) -> int:
     return int((value.data if isinstance(value, Image) else value).nbytes)
 
 
+def for_each(job: Callable[[Any], None], items: Sequence[Any], in_threads: bool) -> None:
+    if in_threads and threads.get() > 1:
+        with ThreadPoolExecutor(threads.get(), initializer=threads.set, initargs=(1,)) as pool:
+            list(pool.map(job, items))
+    else:
+        list(map(job, items))
+
+
 def entries(key: Any, shape: Sequence[int]) -> list[int | range]:
     """What an index of numbers and slices takes along each axis."""
     key = key if isinstance(key, tuple) else (key,)
@@ -139,21 +146,27 @@ def entries(key: Any, shape: Sequence[int]) -> list[int | range]:
     return [range(size)[index] for size, index in zip(shape, given, strict=True)]
 
 
-def bounds(taken: Sequence[int | range]) -> tuple[Box, tuple[int | slice, ...]]:
+def bounds(taken: Sequence[int | range], with_steps: bool = False) -> tuple[Box, tuple[Any, ...]]:
     """The box around `entries`, and the index that picks them from that box."""
-    ends = [[each] if isinstance(each, int) else [*each[:1], *each[-1:]] for each in taken]
-    box = tuple(slice(min(pair), max(pair) + 1) if pair else slice(0, 0) for pair in ends)
-    return box, tuple(0 if isinstance(t, int) else slice(None, None, t.step) for t in taken)
+    box: list[slice] = []
+    rest: list[int | slice] = []
+    for each in taken:
+        span = range(each, each + 1) if isinstance(each, int) else each
+        low, high = sorted((span[0], span[-1])) if span else (0, -1)
+        step = abs(span.step) if with_steps else 1
+        box.append(slice(low, high + 1, step if step > 1 else None))
+        rest.append(0 if isinstance(each, int) else slice(None, None, span.step // step))
+    return tuple(box), tuple(rest)
 
 
 def box_shape(box: Box) -> tuple[int, ...]:
-    return tuple(span.stop - span.start for span in box)
+    return tuple(len(range(span.start, span.stop, span.step or 1)) for span in box)
 
 
 def numbered(box: Box, shape: Sequence[int]) -> Iterator[tuple[tuple[int, ...], int]]:
     """Each index within `box`, with the number that it has in a flattened array of `shape`."""
     for place in np.ndindex(box_shape(box)):
-        index = [span.start + step for span, step in zip(box, place, strict=True)]
+        index = [span.start + n * (span.step or 1) for span, n in zip(box, place, strict=True)]
         yield place, int(np.ravel_multi_index(index, shape)) if index else 0
 
 

@@ -52,7 +52,7 @@ class LazyArray(dask.array.Array):
                 not isinstance(taken, range) or taken.step == 1 or size <= _FEW
                 for taken, size in zip(view.taken, self.shape, strict=True)
             )
-            if is_dense and view.ndim and view.size:
+            if (is_dense or view.takes_steps) and view.ndim and view.size:
                 return LazyArray.of(view, "".join(self.axes[axis] for axis in view.order))
         return super().__getitem__(key)
 
@@ -69,7 +69,7 @@ class _View(Regions):
     """``source[key]``, with the axes that are left in `order`."""
 
     def __init__(self, source: Array, key: tuple[Any, ...], order: Sequence[int] | None) -> None:
-        self.source = source
+        self.source, self.takes_steps = source, getattr(source, "takes_steps", False)
         self.taken = entries(key, source.shape)
         lengths = {i: len(taken) for i, taken in enumerate(self.taken) if isinstance(taken, range)}
         self.order = list(order or lengths)
@@ -79,5 +79,5 @@ class _View(Regions):
         taken: list[Any] = list(self.taken)
         for axis, span in zip(self.order, box, strict=True):
             taken[axis] = taken[axis][span]
-        around, within = bounds(taken)
+        around, within = bounds(taken, self.takes_steps)
         return np.asarray(self.source[around])[within].transpose(np.argsort(np.argsort(self.order)))

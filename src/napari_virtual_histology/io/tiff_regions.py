@@ -1,23 +1,29 @@
 """Parts of a large TIFF, decoded when they are sliced."""
 
 import math
-from functools import cached_property, partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache, cached_property, partial
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import tifffile
 
 from ..errors import UserError
-from .arrays import Box, Recent, Regions, box_shape, numbered, reading
+from .arrays import Box, Recent, Regions, box_shape, for_each, numbered, reading
 
 #: A series of tifffile's, and its pages unless they are one plain block of bytes.
 Parsed = tuple[Any, list[Any]]
 
+_BATCH_PIXELS = 2**20  # that one thread decodes at a time
+
 
 class TiffRegions(Regions):
     """One level of a TIFF series. It decodes only what is sliced, and holds no file open."""
+
+    takes_steps = True
 
     def __init__(self, path: Path, series: int, level: int, parsed: Parsed) -> None:
         self.path, self.series, self.level = path.resolve(), series, level
@@ -55,25 +61,52 @@ class TiffRegions(Regions):
         if self.shape[outer : outer + 2] != (height, width):  # pages that are not planes
             whole = partial(tifffile.imread, self.path, series=self.series, level=self.level)
             return self.recent.get("whole", whole)[box]
-        rows, columns = box[outer : outer + 2]
         tall, wide = segment_shape(key)
         down, across = math.ceil(height / tall), math.ceil(width / wide)
+        samples = box[-1] if together > 1 else 0
         out = np.zeros(box_shape(box), self.dtype)
-        for (place, plane), top, left in product(
-            numbered(box[:outer], self.shape[:outer]),
-            range(rows.start // tall * tall, rows.stop, tall),
-            range(columns.start // wide * wide, columns.stop, wide),
-        ):
-            number, sample = divmod(plane, separate)
-            index = (sample * down + top // tall) * across + left // wide
-            if pages[number].databytecounts[index]:
-                segment = self.recent.get((number, index), partial(_decode, pages[number], index))
-                y, x = max(rows.start, top), max(columns.start, left)
-                part = segment[y - top : rows.stop - top, x - left : columns.stop - left]
-                part = part[..., box[-1] if together > 1 else 0]
-                y, x = y - rows.start, x - columns.start
-                out[place][y : y + part.shape[0], x : x + part.shape[1]] = part
+        wanted = list(
+            product(
+                numbered(box[:outer], self.shape[:outer]),
+                _segments(box[outer], tall),
+                _segments(box[outer + 1], wide),
+            )
+        )
+
+        def take(start: int) -> None:
+            with ExitStack() as held:
+                opened = cache(lambda path: held.enter_context(Path(path).open("rb")))
+                for (place, plane), row, column in wanted[start : start + batch]:
+                    number, sample = divmod(plane, separate)
+                    index = (sample * down + row.number) * across + column.number
+                    if pages[number].databytecounts[index]:
+                        decode = partial(_decode, pages[number], index, opened)
+                        part = self.recent.get((number, index), decode)
+                        part = part[row.within, column.within, samples]
+                        out[*place, row.place, column.place] = part
+
+        batch = math.ceil(_BATCH_PIXELS / (tall * wide))
+        for_each(take, range(0, len(wanted), batch), in_threads=len(wanted) > 2 * batch)
         return out
+
+
+class _Segment(NamedTuple):
+    """Along one axis: a strip or tile, what is taken from it, and where that goes."""
+
+    number: int
+    within: slice
+    place: slice
+
+
+def _segments(span: slice, side: int) -> Iterator[_Segment]:
+    """Those of length `side` that hold any of `span`. A long step passes over some."""
+    left, done = range(span.start, span.stop, span.step or 1), 0
+    while left:
+        number, first = divmod(left[0], side)
+        count = min(len(left), len(range(first, side, left.step)))
+        within = slice(first, first + count * left.step, left.step)
+        yield _Segment(number, within, slice(done, done + count))
+        left, done = left[count:], done + count
 
 
 def detach(series: Any) -> Parsed:
@@ -82,10 +115,10 @@ def detach(series: Any) -> Parsed:
     return series, list(series) if series.dataoffset is None else []
 
 
-def _decode(page: Any, index: int) -> np.ndarray:
-    with Path(page.parent.filehandle.path).open("rb") as file:
-        file.seek(page.dataoffsets[index])
-        data = file.read(page.databytecounts[index])
+def _decode(page: Any, index: int, opened: Callable[[str], BinaryIO]) -> np.ndarray:
+    file = opened(page.parent.filehandle.path)
+    file.seek(page.dataoffsets[index])
+    data = file.read(page.databytecounts[index])
     return page.keyframe.decode(data, index, jpegtables=page.keyframe.jpegtables)[0][0]
 
 
