@@ -75,7 +75,9 @@ def sample(
 
 def grid(across: ArrayLike, down: ArrayLike, corner: ArrayLike) -> np.ndarray:
     """The 3×3 matrix of a grid, from its steps per column and per row and its first point."""
-    return np.vstack([np.column_stack([across, down, corner]), [0, 0, 1]])
+    matrix = np.eye(3)
+    matrix[:2] = np.array([across, down, corner]).T
+    return matrix
 
 
 def blur(data: np.ndarray, across: float, down: float | None = None) -> np.ndarray:

@@ -71,8 +71,11 @@ def register(
     pair = _Pair(*grey(moving, factor / scale), *grey(fixed, factor))
     poses = _search(pair.shrunk(_COARSE), guesses, flips, progress)
     middle = pair.shrunk(_LEVELS[0])
-    poses = sorted((middle.refine(pose, 8) for pose in poses), key=middle.likeness, reverse=True)
-    poses = [pair.refine(middle.refine(pose, 8), 6) for pose in poses[:_FINALISTS]]
+    poses = [middle.refine(pose, 8) for pose in poses]
+    rough = np.array([middle.likeness(pose) for pose in poses])
+    hopeless = rough < rough.max() / 4 if rough.max() > 2 * _CHANCE else np.zeros(len(rough), bool)
+    poses = [poses[n] for n in np.argsort(-rough)[:_FINALISTS] if not hopeless[n]]
+    poses = [pair.refine(middle.refine(pose, 8), 6) for pose in poses]
     scores = [pair.likeness(pose) for pose in poses]
     best = poses[np.argmax(scores)]
     rivals = [s for s, pose in zip(scores, poses, strict=True) if _differ(pose, best, fixed.shape)]
@@ -136,13 +139,17 @@ class _Pair:
         """How far the fine detail correlates, in standard errors. Long edges, which match
         anywhere along themselves, are left out."""
         moved, covered = self._moved(matrix)
-        a, b = (_detail(edges) * covered for edges in (moved, self._fixed_edges))
+        a, b = _detail(moved) * covered, self._fixed_detail * covered
         spread = np.linalg.norm(a) * np.linalg.norm(b) / math.sqrt(covered.sum() + 1)
         return float(np.vdot(a, b).real / (spread + 1e-9))
 
     @cached_property
     def _fixed_edges(self) -> np.ndarray:
         return _edges(self.fixed)
+
+    @cached_property
+    def _fixed_detail(self) -> np.ndarray:
+        return _detail(self._fixed_edges)
 
     def _moved(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The moving image's edges on the fixed grid, and where it covers that."""
@@ -160,21 +167,23 @@ class _Pair:
         middle = centres.mean()
         arms = (centres - middle) / np.std(centres)
 
-        def moves(pose: np.ndarray) -> np.ndarray:
-            return complex(*pose[:2]) + complex(*pose[2:]) * arms
-
-        def loss(pose: np.ndarray) -> float:
-            at = moves(pose) + reach * (1 + 1j)
-            index = [np.arange(len(at)), at.imag, at.real]
-            return -ndimage.map_coordinates(scores, index, order=1).sum()
+        def loss(poses: np.ndarray) -> np.ndarray:
+            shift, turn = np.atleast_2d(poses).view(complex).T[..., None]
+            at = shift + turn * arms + reach * (1 + 1j)
+            index = np.empty((3, *at.shape))
+            index[0], index[1], index[2] = np.arange(len(arms)), at.imag, at.real
+            return -ndimage.map_coordinates(scores, index, order=1).sum(axis=1)
 
         # Start from the best of the poses through two patches' peaks.
         i, j = np.random.default_rng(0).choice(len(arms), (2, 60))
         turns = (shifts[i] - shifts[j]) / np.where(i == j, np.inf, arms[i] - arms[j])
         starts = np.column_stack([shifts[i] - turns * arms[i], turns]).view(float)
-        start = min([np.zeros(4), *starts], key=loss)
+        starts = np.vstack([np.zeros(4), starts])
+        start = starts[loss(starts).argmin()]
         options = {"initial_simplex": start + np.eye(5, 4), "xatol": 0.05, "fatol": np.inf}
-        pose = optimize.minimize(loss, start, method="Nelder-Mead", options=options).x
+        pose = optimize.minimize(
+            lambda pose: loss(pose)[0], start, method="Nelder-Mead", options=options
+        ).x
 
         turn = 1 + complex(*pose[2:]) / np.std(centres)
         change = _similarity(turn, complex(*pose[:2]) + (1 - turn) * middle)
@@ -195,9 +204,10 @@ def _similarity(turn: complex, shift: complex, sign: int = 1) -> np.ndarray:
 def _edges(data: np.ndarray) -> np.ndarray:
     """Edge directions as complex numbers of twice the angle, so that their sign is lost."""
     smooth = blur(data, 0.8)
-    gradient = cv2.Sobel(smooth, -1, 1, 0) + 1j * cv2.Sobel(smooth, -1, 0, 1)
-    power = gradient.real**2 + gradient.imag**2
-    return gradient**2 / (power + power.mean() / 2 + np.float32(1e-20))
+    x, y = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
+    power = x * x + y * y
+    power += power.mean() / 2 + np.float32(1e-20)
+    return cv2.merge([(x * x - y * y) / power, 2 * x * y / power]).view(np.complex64)[..., 0]
 
 
 def _search(
@@ -247,12 +257,15 @@ def _match_patches(
     step = max(_PATCH // 2, round(math.sqrt(fixed.size / 150)))
     patches = windows(moved, (_PATCH, _PATCH))[::step, ::step]
     areas = windows(np.pad(fixed, reach), (size, size))[::step, ::step]
-    power = abs(patches).mean(axis=(2, 3)), abs(areas).mean(axis=(2, 3))
+    power = [
+        windows(abs(field), (side, side))[::step, ::step].mean(axis=(2, 3))
+        for field, side in ((moved, _PATCH), (np.pad(fixed, reach), size))
+    ]
     rows, columns = np.nonzero(
         (power[0] > 0.15 * power[0].max()) & (power[1] > 0.15 * power[1].max())
     )
     patches = patches[rows, columns]
     patches = patches - patches.mean(axis=(1, 2), keepdims=True)
     spectrum = fft.fft2(areas[rows, columns]) * fft.fft2(patches, (size, size)).conj()
-    match = fft.ifft2(spectrum).real[:, : 2 * reach + 1, : 2 * reach + 1]
+    match = fft.ifft(fft.ifft(spectrum, axis=1)[:, : 2 * reach + 1]).real[..., : 2 * reach + 1]
     return (columns + 1j * rows) * step + (_PATCH - 1) / 2 * (1 + 1j), match
