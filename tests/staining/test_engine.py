@@ -125,6 +125,13 @@ def test_a_plan_travels_to_another_process(stained):
     )
 
 
+def test_one_plane_of_a_stack_comes_out_as_in_the_whole():
+    planned = nvh.staining.plan(srs_phantom((3, 90, 70)).image, tile=50)
+    plane = planned.run(z=2)
+    assert plane.name.endswith("plane 2")
+    np.testing.assert_array_equal(plane.data, planned.run().data[2])
+
+
 def test_cancelling_stops_between_tiles():
     seen = []
 

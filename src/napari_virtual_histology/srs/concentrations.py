@@ -1,5 +1,6 @@
 """Lipid and protein of a whole image, worked out block by block as they are asked for."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Protocol
@@ -12,6 +13,8 @@ from .calibration import read_block, unmixing_from
 from .channels import RAW, UNMIXED, select_channels
 from .survey import in_tissue, survey
 from .unmixing import Pair, Unmixing
+
+_STRIP = 2**16  # pixels that stay in the cache
 
 
 class Correction(Protocol):
@@ -60,6 +63,15 @@ class Concentrations:
             block = block[:, : rows.stop - rows.start, : cols.stop - cols.start]
         return self.compensation.apply(block, z, rows, cols) if self.compensation else block
 
+    def strips(self) -> Iterator[tuple[tuple[int | slice, ...], np.ndarray]]:
+        """`read` for the whole image, a few rows at a time, each with its index in a channel."""
+        *planes, height, width = self.image.shape[1:]
+        step = max(16, _STRIP // width)
+        for z in np.ndindex(*planes):
+            for top in range(0, height, step):
+                rows = slice(top, min(top + step, height))
+                yield (*z, rows), self.read(z[0] if z else 0, rows, slice(0, width))
+
     def levels(self) -> Pair | None:
         """The median lipid and protein in tissue, or None if there is no tissue.
 
@@ -99,9 +111,8 @@ def unmix(image: Image, unmixing: Unmixing | None = None) -> Image:
         return image
     if isinstance(image.data, np.ndarray):
         data = np.empty(image.shape, np.float32)
-        height, width = image.shape[-2:]
-        for z, plane in enumerate(data.reshape(2, -1, height, width).swapaxes(0, 1)):
-            plane[:] = source.read(z, slice(0, height), slice(0, width))
+        for where, strip in source.strips():
+            data[:, *where] = strip
     else:
         data = image.data.rechunk({0: 2}).map_overlap(
             _unmix_measured,

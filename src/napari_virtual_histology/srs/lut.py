@@ -13,7 +13,6 @@ from .unmixing import Pair
 Colour = tuple[float, float, float]
 
 _TOP = 8.0  # tissue levels that the codes span
-_STRIP = 2**16  # pixels that stay in the cache
 
 
 @dataclass(frozen=True)
@@ -96,14 +95,10 @@ def render(image: Image, table: LookupTable = HE, levels: Pair | None = None) ->
 
     def paint(part: Concentrations) -> np.ndarray:
         rgb = np.empty((*part.image.shape[1:], 3), np.uint8)
-        height, width = rgb.shape[-3:-1]
-        step = max(16, _STRIP // width)
-        for z, plane in enumerate(rgb.reshape(-1, height, width, 3)):
-            for top in range(0, height, step):
-                rows = slice(top, min(top + step, height))
-                colours = table.colour(encode(part.read(z, rows, slice(0, width)), levels))
-                for channel in range(3):
-                    plane[rows, :, channel] = colours[..., channel]
+        for where, strip in part.strips():
+            colours = table.colour(encode(strip, levels))
+            for channel in range(3):
+                rgb[where][..., channel] = colours[..., channel]
         return rgb
 
     if isinstance(image.data, np.ndarray):

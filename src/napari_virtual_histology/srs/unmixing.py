@@ -66,21 +66,24 @@ class Unmixing:
 
         Noise may take values below zero. They are kept, so that averages stay true.
         """
-        ch2, ch3 = (np.subtract(raw[c], self.dark[c], dtype=np.float32) for c in (0, 1))
+        result = raw.astype(np.float32, order="C")
+        for channel, dark in zip(result, self.dark, strict=True):
+            channel -= dark
         for axis, distance in zip((-2, -1), self.shift, strict=True):
-            ch3 = _shifted(ch3, distance, axis)
-        result = np.empty(raw.shape, np.float32)
-        for out, (of_ch2, of_ch3) in zip(result, np.linalg.inv(self.matrix).tolist(), strict=True):
-            np.multiply(ch2, of_ch2, out=out)
-            if of_ch3:
-                out += ch3 if of_ch3 == 1 else of_ch3 * ch3
+            if distance:
+                result[1] = _shifted(result[1], distance, axis)
+        (a, b), (c, d) = self.matrix
+        ch2, ch3 = result
+        if (a, b, d) == (1, 0, 1):  # the usual form, in place
+            ch3 -= c * ch2
+        else:
+            scale = 1 / (a * d - b * c)
+            result[:] = scale * d * ch2 - scale * b * ch3, scale * a * ch3 - scale * c * ch2
         return result
 
 
 def _shifted(values: np.ndarray, distance: float, axis: int) -> np.ndarray:
     """Linear interpolation, with the edge repeated."""
-    if not distance:
-        return values
     whole = math.floor(distance)
     source = np.arange(values.shape[axis]) - whole
     near = values.take(source, axis, mode="clip")
