@@ -3,7 +3,9 @@
 Use one as a parameter's type: ``def command(pixel_size: options.PixelSize = None)``.
 """
 
+import gc
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -177,6 +179,19 @@ def save(image: "Image", output: Path, overwrite: bool) -> None:
     with progress_bar(f"Saving {output.name}") as progress:
         write(image, output, overwrite=overwrite, progress=progress)
     print(f"Saved {output}")
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector off torch's many objects: it would add a fifth to the import."""
+    is_first = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -37,7 +37,8 @@ def evaluate(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Align a real stain with a virtual one, match their nuclei, and measure how they agree."""
-    from ...analysis.comparison import compare
+    with options.importing():
+        from ...analysis.comparison import compare
 
     if output:
         options.spare_inputs(output, virtual, real)
@@ -70,9 +71,10 @@ def reliability(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Find where the input is saturated, weak or unfamiliar, or its stain is unstable."""
-    from ...analysis.reliability import assess
-    from ...srs import load_preset
-    from ...staining import plan
+    with options.importing():
+        from ...analysis.reliability import assess
+        from ...srs import load_preset
+        from ...staining import plan
 
     if output:
         options.check_output(output, overwrite, path, ch2, ch3)

@@ -32,9 +32,10 @@ def explore(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Measure nuclear density, protein/lipid ratio and t-SNE of generator features, by tile."""
-    from ...analysis import exploration
-    from ...srs import load_preset
-    from ...staining import plan
+    with options.importing():
+        from ...analysis import exploration
+        from ...srs import load_preset
+        from ...staining import plan
 
     options.spare_inputs(output, path, ch2, ch3)
     check_target(output, overwrite)

@@ -35,9 +35,10 @@ def pix2pix(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train an OCT stain on aligned pairs."""
-    from ...training.loop import check_output
-    from ...training.pairs import read_pairs
-    from ...training.pix2pix import Pix2Pix, Pix2PixSettings
+    with options.importing():
+        from ...training.loop import check_output
+        from ...training.pairs import read_pairs
+        from ...training.pix2pix import Pix2Pix, Pix2PixSettings
 
     settings = Pix2PixSettings(architecture, batch, crop, adversarial, learning_rate)
     check_output(output, resume, overwrite)

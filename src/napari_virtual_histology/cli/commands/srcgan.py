@@ -58,9 +58,10 @@ def src_gan(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train an SRS stain with SRC-GAN."""
-    from ...models.catalogue import DEFAULTS
-    from ...training import SrcGan, load_srs_data
-    from ...training.loop import check_output
+    with options.importing():
+        from ...models.catalogue import DEFAULTS
+        from ...training import SrcGan, load_srs_data
+        from ...training.loop import check_output
 
     settings = Default(
         architecture=architecture or Default.architecture,

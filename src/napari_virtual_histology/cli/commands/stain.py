@@ -1,9 +1,8 @@
 """``virtual-histology stain``."""
 
-import gc
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -149,7 +148,7 @@ def _stain(
 
     check_output(output, overwrite)
     image = read()
-    with _importing():  # after the reading, so that a bad file need not wait
+    with options.importing():  # after the reading, so that a bad file need not wait
         from ...staining import plan, stream
 
     planned = plan(image.replace(provenance={**image.provenance, JOB: job}), **staining)
@@ -160,19 +159,6 @@ def _stain(
     for note in filter(None, (planned.model.card.caveat, stream.notice(planned))):
         print(f"Note: {note}", file=sys.stderr)
     print(f"Saved {output}", flush=True)
-
-
-@contextmanager
-def _importing() -> Iterator[None]:
-    """Keep the garbage collector off torch's many objects: it would add a fifth to the import."""
-    is_first = "torch" not in sys.modules
-    gc.disable()
-    try:
-        yield
-    finally:
-        if is_first:
-            gc.freeze()
-        gc.enable()
 
 
 def _follow(
