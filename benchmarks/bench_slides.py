@@ -9,19 +9,17 @@ from pathlib import Path
 
 import numpy as np
 from published import published_seconds
-from slide_data import COMMAND, PIXEL_SIZE, hundred_tiles, scan
+from slide_data import COMMAND, PIXEL_SIZE, hundred_tiles, tile_grid
 from timing import Row, best_time
 
 import napari_virtual_histology as nvh
-from napari_virtual_histology.phantoms.srs import srs_phantom
 from napari_virtual_histology.srs import mosaic
 
 
 def stitching(folder):
     import m2stitch
 
-    plane = srs_phantom(1900, seed=12, glass=0, noise=0, dark=(0, 0)).image.data
-    tiles = scan(plane, (4, 4), 512, 450, jitter=5)
+    tiles = tile_grid(4)
     tiles.save(folder)
     grey = np.sum(tiles.tiles, axis=1, dtype=float)
     grey -= grey.mean()  # the peer's correlation expects no offset

@@ -62,25 +62,39 @@ def through_the_command():
     yield Row("`--help`", ours, "importing typer", bare)
 
 
-def against_peers():
+def against_peers(side):
     import falsecolor.coloring as falsecolor
     from monai.inferers import sliding_window_inference
 
-    image = nvh.srs.unmix(raw_image(2048))
+    raw = raw_image(side)
+    unmixing = nvh.srs.estimate_unmixing(raw)
+    inverse, dark = np.linalg.inv(unmixing.matrix), np.reshape(unmixing.dark, (2, 1, 1))
+    yield Row(
+        f"unmixing, {side}²",
+        best_time(lambda: nvh.srs.unmix(raw, unmixing)),
+        "NumPy tensordot",
+        best_time(lambda: np.tensordot(inverse, raw.data - dark, 1)),
+    )
+    image = nvh.srs.unmix(raw, unmixing)
     plan = nvh.staining.plan(image, device="cpu")
     prepared, network = plan.prepared(None), plan.model.network
-    peer = best_time(lambda: sliding_window_inference(prepared, 512, 4, network, mode="gaussian"))
     yield Row(
-        "tiled inference, 2048²", best_time(plan.run), "MONAI sliding window, same network", peer
+        f"tiled inference, {side}²",
+        best_time(plan.run),
+        "MONAI sliding window, same network",
+        best_time(lambda: sliding_window_inference(prepared, 512, 4, network, mode="gaussian")),
     )
     lipid, protein = image.data.clip(0)
-    peer = best_time(lambda: falsecolor.falseColor(protein, lipid))
     yield Row(
-        "H&E lookup table, 2048²", best_time(lambda: nvh.srs.render(image)), "falsecolor", peer
+        f"H&E lookup table, {side}²",
+        best_time(lambda: nvh.srs.render(image)),
+        "falsecolor",
+        best_time(lambda: falsecolor.falseColor(protein, lipid)),
     )
 
 
 def run():
     yield from through_python()
     yield from through_the_command()
-    yield from against_peers()
+    for side in (1024, 2048):
+        yield from against_peers(side)

@@ -23,6 +23,12 @@ def hundred_tiles():
     return scan(np.pad(field, ((0, 0), (0, 3500), (0, 3500)), "symmetric"), (10, 10), 512, 460)
 
 
+def tile_grid(count):
+    """`count` × `count` raw tiles of 512², from a stage that is a few pixels off."""
+    plane = srs_phantom(450 * count + 100, seed=12, glass=0, noise=0, dark=(0, 0)).image.data
+    return scan(plane, (count, count), 512, 450, jitter=5)
+
+
 def save_slide(path, side):
     """A raw slide at 0.5 µm, as an uncompressed OME-TIFF, written without holding it."""
     field = srs_phantom(1024, seed=11, glass=0).image.data

@@ -19,7 +19,7 @@ class Row:
     def __str__(self):
         ratio = self.baseline_seconds / self.seconds
         times = f"{self.seconds:.3g} s | {self.baseline} | {self.baseline_seconds:.3g} s"
-        return f"| {self.job} | {times} | {ratio:.1f}× |"
+        return f"| {self.job} | {times} | {ratio:.{1 if ratio >= 0.5 else 2}f}× |"
 
 
 def best_time(job, repeats=3):
