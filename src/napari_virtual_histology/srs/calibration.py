@@ -10,7 +10,7 @@ from ..image import Image
 from .channels import RAW, select_channels
 from .depth_dark import dark_from_decay
 from .shift import measure_shift
-from .survey import Survey, in_tissue, survey
+from .survey import Survey, cell_means, in_tissue, survey
 from .unmixing import Pair, Unmixing
 
 
@@ -29,10 +29,11 @@ def unmixing_from(sample: Survey, image: Image) -> Unmixing:
     if sample.richest is None:
         level = np.median(sample.cells, axis=1) if sample.cells.size else np.zeros(2)
         return Unmixing(dark=(level[0], level[1]))
-    dark, shift = _dark_level(sample, image), measure_shift(sample.richest)
+    shift = measure_shift(sample.richest)
     if np.hypot(*shift) >= 1:  # edges that do not meet would pass for pure lipid
         align = Unmixing(((1, 0), (0, 1)), shift=shift).apply
         sample = survey(lambda *where: align(read_block(image, *where)), image.sizes)
+    dark = _dark_level(sample, image)
     cells = sample.cells - dark[:, None]
     cells = cells.compress(in_tissue(cells, sample.busy) & (cells[0] > 0), axis=1)
     k = 1.0
@@ -97,8 +98,7 @@ def _dark_level(sample: Survey, image: Image) -> np.ndarray:
     With no glass in view, it is what a stack decays toward, or else `_below_the_tissue`. All three
     follow the offset and the gain of each channel.
     """
-    cells = sample.cells
-    signal = (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-30)).sum(axis=0)
+    cells, signal = sample.cells, _brightness(sample.cells)
     low = np.quantile(signal, 0.002)
     band = 0.08 * (np.median(signal[sample.busy]) - low)
     darkest = signal <= low + band
@@ -110,18 +110,34 @@ def _dark_level(sample: Survey, image: Image) -> np.ndarray:
 
 
 def _below_the_tissue(sample: Survey) -> np.ndarray:
-    """A dark level from how far the darkest tissue lies under the median.
+    """A dark level a little under the darkest cells, or as far under the median as texture implies.
 
-    Tissue that varies much more across the field than from cell to cell has gaps, which come close
-    to the dark level. Even tissue stays well above it, and more so in CH₃, where protein adds to
-    lipid. But no tissue is much smoother than brain, so a floor far under the median is a gap all
-    the same. The factors fit gastric fields and phantoms.
+    The relief of brain is about a fourteenth of its signal, and its dark parts are as grainy as the
+    rest. Glands have more relief, and smooth gaps between them. The factors fit gastric fields,
+    brain planes and phantoms.
     """
     floor, median = np.quantile(sample.cells, (0.002, 0.5), axis=1)
-    wide = np.median(np.abs(sample.cells - median[:, None]), axis=1)
-    local = np.median(np.abs(sample.relief), axis=1)
-    unevenness = np.mean(wide / np.maximum(local, 1e-30))
-    even = np.interp(unevenness, (1.2, 1.5, 2.0), (2.0, 0.5, 0.0))
-    gap = median - floor
-    further = np.minimum(even * gap * (1, 1.5), local * (16, 18) - gap)
-    return floor - np.maximum(further, gap * (0.11, 0.16))
+    grain = 0.0 if sample.richest is None else _grain_of_dark_parts(sample.richest)
+    factors = [np.interp(grain, (0.4, 0.68, 0.78), row) for row in ((4.5, 6.5, 14), (6.5, 8.5, 15))]
+    by_texture = np.median(np.abs(sample.relief), axis=1) * factors
+    return median - np.maximum((median - floor) * (1.11, 1.16), by_texture)
+
+
+def _grain_of_dark_parts(block: np.ndarray) -> float:
+    """The texture within the darkest tenth of the cells, as a share of that within the median cell.
+
+    It is the covariance of the channels, to which their noise adds nothing.
+    """
+    measured = cell_means(block[:1] != 0)[0] > 0.9
+    centred = np.subtract(block, block[:, ::8, ::8].mean((1, 2), keepdims=True), dtype=np.float32)
+    cells = cell_means(centred)[:, measured]
+    shared = cell_means(centred[:1] * centred[1:])[0][measured] - cells[0] * cells[1]
+    if not shared.size or (usual := np.median(shared)) <= 0:
+        return 0.0
+    signal = _brightness(cells)
+    return float(np.sqrt(max(np.median(shared[signal <= np.quantile(signal, 0.1)]), 0) / usual))
+
+
+def _brightness(cells: np.ndarray) -> np.ndarray:
+    """The sum of both channels, whatever their gains."""
+    return (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-30)).sum(axis=0)

@@ -75,10 +75,10 @@ def in_tissue(cells: np.ndarray, busy: np.ndarray) -> np.ndarray:
 
 def _measure(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A `Survey`'s arrays, less cells that reach into padding: zeros in both channels."""
-    cells = _cell_means(block)
+    cells = cell_means(block)
     measured = np.ones(cells.shape[1:], bool)
     if (block[0] == 0).any():
-        measured = _cell_means(((block[0] == 0) & (block[1] == 0))[None])[0] < 0.1
+        measured = cell_means(((block[0] == 0) & (block[1] == 0))[None])[0] < 0.1
     if not measured.any() or min(block.shape[1:]) < 3:
         return _NOTHING
     total, share = (
@@ -94,7 +94,8 @@ def _measure(block: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return cells, relief, (relief > limit[:, None]).any(axis=0)
 
 
-def _cell_means(block: np.ndarray) -> np.ndarray:
+def cell_means(block: np.ndarray) -> np.ndarray:
+    """(channels, rows, columns) of the whole cells in a block."""
     _, height, width = block.shape
     dy, dx = min(CELL, height), min(CELL, width)
     block = block[:, : height // dy * dy, : width // dx * dx]
