@@ -81,7 +81,7 @@ class Job(NamedTuple):
     #: The last is the job; the others lead up to it.
     buttons: tuple[str, ...]
     #: A layer that it adds, or with a dot a file that it writes.
-    result: str
+    result: str = ""
 
 
 JOBS = [
@@ -96,6 +96,7 @@ JOBS = [
     Job("OCT focus stitching", focus_steps, ("Stitch",), "stitched"),
     Job("OCT overview", showing(), ("Open the sample",), "overview"),
     Job("Barcode alignment", specimen, ("Export…",), "pairs.1"),
+    Job("Barcode alignment", specimen, ("Detect",)),
     Job("Compare with real H&E", PAIR, ("Compare",), "Matched nuclei"),
     Job("Explore", PLANE, ("Explore",), "Chosen tile"),
     Job("Reader study", pictures, ("Build…",), "study.1"),
@@ -148,12 +149,14 @@ def test_a_disturbed_job_loses_nothing_and_leaves_nothing(
 
     if "." in job.result:
         assert (tmp_path / job.result).exists()
-    elif action == "close":
+    elif job.result and action == "close":
         assert any(job.result in layer.name for layer in viewer.layers), viewer.layers
     qtbot.waitUntil(lambda: all(t.name != "virtual-histology" for t in threading.enumerate()))
 
 
-@pytest.mark.parametrize("job", [JOBS[n] for n in (1, 3, 4, 6, 12)], ids=lambda job: job.widget)
+@pytest.mark.parametrize(
+    "job", [job for job in JOBS if job.prepare in (PLANE, STACK)], ids=lambda job: job.widget
+)
 def test_an_open_widget_lets_go_of_a_deleted_image(user, viewer, tmp_path, job):
     widget = lead_up(job, user, tmp_path)
     pixels = weakref.ref(viewer.layers[0].data.base)

@@ -7,10 +7,13 @@ import weakref
 import numpy as np
 import pytest
 from qtpy.compat import isalive
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
+from qtpy.QtWidgets import QApplication
 
 from napari_virtual_histology.errors import UserError
 from napari_virtual_histology.plugin.widgets.base import Panel
+from napari_virtual_histology.plugin.widgets.fields import Choice, NumberField, Slider
 
 
 @pytest.fixture
@@ -95,6 +98,18 @@ def test_an_error_is_shown_as_plain_text(panel, user):
     assert panel.status.isVisible()
     assert panel.status.text() == "<b>a.tif</b> is empty."
     assert panel.status.textFormat() == Qt.TextFormat.PlainText
+
+
+@pytest.mark.parametrize("field", [Choice, NumberField, Slider])
+def test_the_wheel_changes_no_value(panel, user, field):
+    arguments = {Choice: [{"a": 1, "b": 2}], NumberField: [9], Slider: [0, 1, 0.5]}[field]
+    made, changes = panel.form.add("", field(*arguments)), []
+    (made.valueChanged if field is NumberField else made.changed).connect(lambda: changes.append(1))
+    where, buttons, keys = QPointF(5, 5), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    turn = QPoint(), QPoint(0, -120)
+    event = QWheelEvent(where, where, *turn, buttons, keys, Qt.ScrollPhase.NoScrollPhase, False)
+    QApplication.sendEvent(getattr(made, "slider", made), event)
+    assert not changes
 
 
 def test_a_job_outlives_its_closed_widget_which_then_goes(panel, user, qtbot):

@@ -89,6 +89,7 @@ def show(
     if replace:
         remove(viewer, replace)
     place = placement(like, len(new[0][1]["scale"])) if like else {}
+    place["cache"] = False  # napari's cache of lazy pixels would outlive the layer
     added = [viewer.add_layer(ImageLayer(data, **place | settings)) for data, settings, _ in new]
     if like:
         link(like, Source(tuple(added)))

@@ -168,7 +168,7 @@ class Panel(QWidget):
 
     def say(self, text: str, failed: bool = False) -> None:
         self.status.say(text)
-        if failed != self._failed:
+        if (failed := failed and bool(text)) != self._failed:
             self._failed = failed
             self._colour_status()
 

@@ -71,6 +71,7 @@ class Choice(_NoWheel, QComboBox):
         super().__init__()
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(8)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.values: list[Any] = []
         self.set_options(options or {})
         self.currentIndexChanged.connect(self.changed)
@@ -168,6 +169,7 @@ class NumberField(_NoWheel, QDoubleSpinBox):
         self.setSuffix(f" {unit}".rstrip())
         self.setSingleStep(step)
         self.setKeyboardTracking(False)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.set_value(0)
 
     def set_value(self, value: float) -> None:

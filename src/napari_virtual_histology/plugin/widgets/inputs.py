@@ -24,6 +24,11 @@ def is_measured(image: Image) -> bool:
     return not (image.provenance.get("virtual") or "volume_view" in image.provenance)
 
 
+def is_likely_input(image: Image) -> bool:
+    """False for a real H&E that was opened beside the input."""
+    return not image.is_rgb or channels.says_it_is_srs(image)
+
+
 class ImageInput(QObject):
     """Adds the image, its spacing and its channels to the form of `panel`, with the empty state.
 
@@ -52,11 +57,8 @@ class ImageInput(QObject):
         def takes(image: Image) -> bool:
             return accept(image) and (OCT in kinds or image.channels != OCT)
 
-        def follows(image: Image) -> bool:  # not to a real H&E that was opened beside the input
-            return not image.is_rgb or channels.says_it_is_srs(image)
-
         add = panel.form.add
-        self.chooser = add("Image", ImageChooser(panel.viewer, takes, follows), "The input")
+        self.chooser = add("Image", ImageChooser(panel.viewer, takes, is_likely_input), "The input")
         self.pixel_size = add("Pixel size", LengthField(), "The width of a pixel in the specimen")
         self.pixel_height = add(
             "Pixel height", LengthField(), "The distance between rows; in OCT, along the depth"

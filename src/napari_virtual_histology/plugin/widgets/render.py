@@ -6,7 +6,7 @@ from napari import Viewer
 
 from ... import srs
 from ..jobs import Task
-from ..layers import remove
+from ..layers import Source, remove
 from ..live import LiveLayers, Recipe
 from .base import Panel
 from .fields import Choice, ColourButton, Slider
@@ -20,7 +20,7 @@ class RenderWidget(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self._tables = dict(DEFAULTS)
-        self._shown: tuple[LiveLayers, Recipe] | None = None
+        self._shown: tuple[LiveLayers, Recipe, Source] | None = None
 
         add = self.form.add
         self.input = ImageInput(self, spacing=False)
@@ -64,7 +64,7 @@ class RenderWidget(Panel):
         self._shown = None
 
     def _measure(self) -> None:
-        load, table = self.input.loader(), self.table
+        load, like, table = self.input.loader(), self.input.need(), self.table
         earlier = self._shown and self._shown[0].source
 
         def work(task: Task) -> tuple[LiveLayers, Recipe]:
@@ -74,7 +74,7 @@ class RenderWidget(Panel):
         def done(shown: tuple[LiveLayers, Recipe]) -> None:
             if earlier:
                 remove(self.viewer, earlier)
-            self._shown = shown
+            self._shown = *shown, like
             self._draw()
             self.say("")
 
@@ -82,8 +82,8 @@ class RenderWidget(Panel):
 
     def _draw(self) -> None:
         if self._shown:
-            live, recipe = self._shown
-            live.show(self.viewer, replace(recipe, table=self.table), self.input.need())
+            live, recipe, like = self._shown
+            live.show(self.viewer, replace(recipe, table=self.table), like)
         elif not self.runner.busy:
             self._measure()
 

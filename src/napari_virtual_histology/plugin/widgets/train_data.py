@@ -13,19 +13,17 @@ from ..channels import OCT, RAW, UNMIXED
 from .choosers import ImageChooser
 from .fields import STATED, Choice, LengthField, PathField
 from .forms import Form, row
-from .inputs import is_measured
+from .inputs import is_likely_input, is_measured
 
 
 class Images(Form):
     """A folder of independent images, one file, or an open image; and their pixel size."""
 
-    def __init__(
-        self, viewer: Viewer, what: str, accept: Callable[[Image], bool], tip: str
-    ) -> None:
+    def __init__(self, what: str, chooser: ImageChooser, tip: str) -> None:
         super().__init__()
         self.folder = PathField("folder", f"{what} images")
         self.file = PathField("file", f"{what} image")
-        self.layer = ImageChooser(viewer, accept)
+        self.layer = chooser
         self.place = Choice({"Folder": "folder", "File": "file", "Open image": "layer"})
         self.add(what.replace("&", "&&"), self.place, tip)
         self.add("", row(self.folder, self.file, self.layer))
@@ -50,28 +48,20 @@ class Images(Form):
 class SrsData(Form):
     def __init__(self, viewer: Viewer) -> None:
         super().__init__()
-        self.srs = self.add(
-            "",
-            Images(
-                viewer,
-                "SRS",
-                lambda image: is_measured(image) and image.channels != OCT,
-                "Your own SRS. A folder holds independent images, not the planes of a stack.",
-            ),
+        chooser = ImageChooser(
+            viewer, lambda image: is_measured(image) and image.channels != OCT, is_likely_input
         )
+        tip = "Your own SRS. A folder holds independent images, not the planes of a stack."
+        self.srs = self.add("", Images("SRS", chooser, tip))
         kinds = {STATED.capitalize(): None, "CH₂, CH₃": RAW, "Lipid, protein": UNMIXED}
         self.channels = self.srs.add(
             "Channels", Choice(kinds), "What the two channels hold, in order"
         )
-        self.he = self.add(
-            "",
-            Images(
-                viewer,
-                "H&E",
-                lambda image: is_measured(image) and image.is_rgb and image.channels != UNMIXED,
-                "Real paraffin H&E of like tissue. It need not be aligned with the SRS.",
-            ),
+        chooser = ImageChooser(
+            viewer, lambda image: is_measured(image) and image.is_rgb and image.channels != UNMIXED
         )
+        tip = "Real paraffin H&E of like tissue. It need not be aligned with the SRS."
+        self.he = self.add("", Images("H&E", chooser, tip))
 
     def loader(self) -> Callable[[], dict[str, Any]]:
         """A function for the worker, which gives the keywords of `load_srs_data`."""

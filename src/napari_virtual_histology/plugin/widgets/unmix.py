@@ -12,7 +12,7 @@ from ... import io, srs
 from ...errors import UserError
 from ...image import Image
 from ..jobs import Task
-from ..layers import close_layers, placement
+from ..layers import Source, close_layers, placement
 from ..live import LiveLayers, Recipe
 from .base import Panel
 from .fields import NumberField, Slider, ask_path
@@ -33,6 +33,7 @@ class UnmixWidget(Panel):
         super().__init__(napari_viewer)
         self.unmixing: srs.Unmixing | None = None
         self._live: LiveLayers | None = None
+        self._like: Source | None = None
         self._regions: Any = None
         self._kept = False  # a preset or references hold for every image; an estimate does not
 
@@ -81,7 +82,7 @@ class UnmixWidget(Panel):
 
     def _forget(self) -> None:
         self.runner.cancel()
-        self._live = None
+        self._live = self._like = None
         if not self._kept:
             self.unmixing = None
         for control in (self.k, *self.dark, *self.shift):
@@ -97,14 +98,14 @@ class UnmixWidget(Panel):
 
     def _find(self, find: Callable[[Image], Any], text: str, keep: bool = False) -> None:
         """Show the unmixing that `find` returns for the image, in a worker."""
-        load, live = self.input.loader(), self._live
+        load, live, like = self.input.loader(), self._live, self.input.need()
 
         def work(task: Task) -> tuple[LiveLayers, srs.Unmixing]:
             layers = live or LiveLayers(load())
             return layers, find(layers.image)
 
         def done(found: tuple[LiveLayers, srs.Unmixing]) -> None:
-            self._live, self._kept = found[0], keep
+            self._live, self._like, self._kept = found[0], like, keep
             self._set(found[1])
             self.k.set_range(0, max(2, 2 * found[1].k))
             self.k.set_value(found[1].k)
@@ -123,9 +124,9 @@ class UnmixWidget(Panel):
         self.run(work, done, text="Measuring…")
 
     def _set(self, unmixing: srs.Unmixing) -> None:
-        if self._live:
+        if self._live and self._like:
             self.unmixing = unmixing
-            self._live.show(self.viewer, Recipe(unmixing), self.input.need())
+            self._live.show(self.viewer, Recipe(unmixing), self._like)
             (a, b), (c, d) = unmixing.matrix
             self.matrix.say(
                 f"CH₂ = {a:.3g} lipid + {b:.3g} protein\nCH₃ = {c:.3g} lipid + {d:.3g} protein"

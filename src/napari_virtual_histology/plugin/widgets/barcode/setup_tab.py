@@ -32,29 +32,26 @@ class SetupTab(Tab):
                 ("he_pixel_size", "H&&E pixel size", "Of the H&E images"),
             )
         }
-        self.channels = {
-            "channel": self.add(
-                "Line channel", CountField("the only one"), "Which channel shows the lines, from 1"
-            ),
-            "brightfield_channel": self.add(
-                "Brightfield", CountField("none"), "Which channel to lay the H&E on, from 1"
-            ),
-        }
         self.volume = self.add(
             "OCT volume", PathField("file", "OCT volume"), "myOCT, OME or plain TIFF"
         )
-        self.spacing = self.add(
+        tooltip = "Add images that have joined the folder"
+        self.add("", work.dock.button("Look for new images", self._rescan, tooltip))
+        more = self.fold("Settings")
+        self.channels = {
+            "channel": more.add(
+                "Line channel", CountField("the only one"), "Which channel shows the lines, from 1"
+            ),
+            "brightfield_channel": more.add(
+                "Brightfield", CountField("none"), "Which channel to lay the H&E on, from 1"
+            ),
+        }
+        self.spacing = more.add(
             "OCT voxel (µm)", QLineEdit(), "Between B-scans, in depth, and along a B-scan"
         )
         self.spacing.setPlaceholderText(STATED)
-        self.slide_configs = self.add(
+        self.slide_configs = more.add(
             "", QCheckBox("Export SlideConfig.json too"), "For the lab's MATLAB scripts"
-        )
-        self.add(
-            "",
-            work.dock.button(
-                "Look for new images", self._rescan, "Add images that have joined the folder"
-            ),
         )
 
         for edit, name, value in (
