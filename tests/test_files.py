@@ -28,3 +28,12 @@ def test_a_folder_is_replaced_whole(tmp_path):
             part.mkdir()
             (part / name).touch()
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["second", "store"]
+
+
+def test_a_network_share_without_locks_is_written_to(tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    write_text(tmp_path / "a.txt", "kept")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]

@@ -6,7 +6,7 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from .errors import UserError
@@ -90,15 +90,13 @@ def scratch_folder(path: Path) -> Iterator[Path]:
                 _clear(left, path)
             left.with_suffix(".lock").unlink()
     folder = path.with_name(f"{prefix}{uuid.uuid4().hex[:8]}.part")
-    try:
-        with FileLock(folder.with_suffix(".lock"), thread_local=False):
-            folder.mkdir()
-            try:
-                yield folder
-            finally:
-                _clear(folder, path)
-    finally:
-        folder.with_suffix(".lock").unlink(missing_ok=True)
+    with ExitStack() as afterwards:
+        afterwards.callback(folder.with_suffix(".lock").unlink, missing_ok=True)
+        with suppress(OSError):  # a share that has no locks is written to, but never cleared
+            afterwards.enter_context(FileLock(folder.with_suffix(".lock"), thread_local=False))
+        folder.mkdir()
+        afterwards.callback(_clear, folder, path)
+        yield folder
 
 
 def _clear(folder: Path, path: Path) -> None:
