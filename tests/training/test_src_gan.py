@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 
 import napari_virtual_histology as nvh
 from napari_virtual_histology.analysis.nuclei import find_nuclei, match_nuclei
@@ -12,6 +13,7 @@ from napari_virtual_histology.staining.tints import Palette
 from napari_virtual_histology.training import SrcGan, SrcGanSettings, load_srs_data, loop, train
 from napari_virtual_histology.training.crops import CropPool
 from napari_virtual_histology.training.objective import to_rgb
+from napari_virtual_histology.training.srs_augment import blur
 
 PHANTOM, OTHER = srs_phantom(256, seed=1), srs_phantom(256, seed=2)
 
@@ -107,3 +109,19 @@ def test_a_crop_is_a_rigid_copy_of_part_of_one_image(height, width, zoom, seed):
     middle = crops[:, :2, 9:15, 9:15]
     for steps in (middle.diff(dim=2), middle.diff(dim=3)):
         assert steps.norm(dim=1).numpy() == pytest.approx(1, abs=1e-3)
+
+
+def test_a_trained_network_draws_no_grid_on_even_tissue(data, tmp_path):
+    model = train(
+        SrcGan(data, SrcGanSettings(batch=3, crop=32)), tmp_path / "m.safetensors", steps=8
+    )
+    flat = model.network(torch.full((1, 2, 164, 164), 0.3), with_halo=True)
+    assert flat.std((2, 3)).max() < 1e-5
+
+
+@given(st.floats(0.5, 4), st.integers(0, 99))
+def test_the_blur_of_the_losses_is_gaussian(sigma, seed):
+    x = np.random.default_rng(seed).random((1, 2, 40, 56), np.float32)
+    wanted = ndimage.gaussian_filter(x, (0, 0, sigma, sigma))
+    error = blur(torch.from_numpy(x), sigma).numpy() - wanted
+    assert np.abs(error[..., 16:-16, 16:-16]).max() < 0.02

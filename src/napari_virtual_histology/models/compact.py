@@ -1,5 +1,6 @@
 """The small generator behind the shipped models."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -34,6 +35,18 @@ class CompactGenerator(nn.Module):
         for layer, copies in ((self.up, 4), (self.head, 16)):  # start with no checkerboard
             for values in layer.parameters():
                 values.data.copy_(values.data[::copies].repeat_interleave(copies, 0))
+
+    @torch.no_grad()
+    def remove_grid(self) -> None:
+        """Move to the nearest weights that draw no pattern on the grid of `stride`.
+
+        An enlarging layer has a filter for each of the pixels that one place becomes. If those
+        filters have equal sums, their pixels have the same mean in any even texture.
+        """
+        for layer, copies in ((self.up, 4), (self.head, 16)):
+            weight, bias = (values.unflatten(0, (-1, copies)) for values in layer.parameters())
+            for values, means in ((weight, weight.mean((3, 4), keepdim=True)), (bias, bias)):
+                values.add_(means.mean(1, keepdim=True) - means)
 
     def forward(self, x: Tensor, with_halo: bool = False) -> Tensor:
         """RGB from −1 to 1. If `x` comes `with_halo`, the result is smaller by that margin."""

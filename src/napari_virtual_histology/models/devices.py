@@ -17,3 +17,8 @@ def choose_device(name: str = "auto") -> str:
     if name != "auto" and name not in found:
         raise UserError(f"There is no device {name!r} here: use auto, {', '.join(found)}.")
     return found[0] if name == "auto" else name
+
+
+def has_bfloat16(device: str) -> bool:
+    """Whether the device multiplies bfloat16 natively, and so about twice as fast as float32."""
+    return device.startswith("cuda") or (device == "cpu" and torch.cpu._is_avx512_bf16_supported())

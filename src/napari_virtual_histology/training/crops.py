@@ -52,19 +52,18 @@ class CropPool:
         down, across = steps[:, None] * scale, steps * scale * (flip - 0.5).sign()
         rows = _centre(y, dy, height, size) + down * angle.cos() + across * angle.sin()
         cols = _centre(x, dx, width, size) - down * angle.sin() + across * angle.cos()
-
-        def at(rows: Tensor, cols: Tensor) -> Tensor:
-            index = offset + _mirror(rows.long(), height) * width + _mirror(cols.long(), width)
-            return self._pixels[index].float()
-
+        rows, cols = _mirror(rows, height), _mirror(cols, width)
         if not zoom:
-            return at(rows.round(), cols.round()).permute(0, 3, 1, 2)
-        top, left = rows.floor(), cols.floor()
-        upper, lower = (
-            at(row, left).lerp(at(row, left + 1), (cols - left)[..., None])
-            for row in (top, top + 1)
-        )
-        return upper.lerp(lower, (rows - top)[..., None]).permute(0, 3, 1, 2)
+            return self._at(offset + rows.round().long() * width + cols.round().long())
+        top, left = rows.long().minimum(height - 2), cols.long().minimum(width - 2)
+        corner, right = offset + top * width + left, (cols - left)[:, None]
+        upper, lower = (self._at(i).lerp(self._at(i + 1), right) for i in (corner, corner + width))
+        return upper.lerp(lower, (rows - top)[:, None])
+
+    def _at(self, index: Tensor) -> Tensor:
+        """(N, C, H, W) for the pixel numbers (N, H, W)."""
+        pixels = self._pixels.index_select(0, index.flatten()).unflatten(0, index.shape)
+        return pixels.permute(0, 3, 1, 2).contiguous().float()
 
 
 def _centre(corner: Tensor, jitter: Tensor, length: Tensor, size: int) -> Tensor:
@@ -72,6 +71,6 @@ def _centre(corner: Tensor, jitter: Tensor, length: Tensor, size: int) -> Tensor
     return (corner + (jitter * _GRID).long()).clamp(margin, length - margin)
 
 
-def _mirror(index: Tensor, length: Tensor) -> Tensor:
-    index = index % (2 * length)
-    return torch.minimum(index, 2 * length - 1 - index)
+def _mirror(place: Tensor, length: Tensor) -> Tensor:
+    period = 2.0 * (length - 1)
+    return (place - period * (place / period).round()).abs()

@@ -15,11 +15,13 @@ from torch import Tensor
 
 from ..errors import UserError
 from ..files import PathLike
-from ..models.devices import choose_device
+from ..models.compact import CompactGenerator
+from ..models.devices import choose_device, has_bfloat16
 from ..models.model import Model, check_model_target, save_model
 from ..progress import Cancelled
 from .checkpoint import checkpoint_path, load_checkpoint, save_checkpoint
 from .objective import Objective, to_rgb
+from .optimiser import OrthogonalAdam
 from .replay import Replay
 from .team import Team, join_team
 
@@ -47,17 +49,20 @@ class Run:
         self.step, self.seconds = 0, 0.0
         torch.manual_seed(seed)
         objective.build(team.device)
-        self._on_gpu = team.device.startswith("cuda")
+        kind = "cuda" if team.device.startswith("cuda") else "cpu"
+        self._precision = partial(
+            torch.autocast, kind, torch.bfloat16, has_bfloat16(team.device), cache_enabled=False
+        )
         self._sides = (objective.generators, objective.critics)
         for side in self._sides:
             side.to(team.device, memory_format=torch.channels_last).train().requires_grad_()  # type: ignore[call-overload]
-        self.average = copy.deepcopy(objective.generators["stain"]).eval().requires_grad_(False)
-        replay = self._on_gpu and objective.replayable and team.size == 1
+        stain = objective.generators["stain"]
+        self.average = copy.deepcopy(stain).eval().requires_grad_(False)
+        replay = kind == "cuda" and objective.replayable and team.size == 1
         self._replay = Replay() if replay else None
+        adam = OrthogonalAdam if isinstance(stain, CompactGenerator) else torch.optim.Adam
         self._optimisers = [
-            torch.optim.Adam(
-                side.parameters(), betas=objective.betas, fused=True, capturable=replay
-            )
+            adam(side.parameters(), betas=objective.betas, fused=True, capturable=replay)
             for side in self._sides
         ]
 
@@ -77,7 +82,7 @@ class Run:
         for side, optimiser in zip(self._sides, self._optimisers, strict=True):
             critics_turn = side is objective.critics
             objective.critics.requires_grad_(critics_turn)
-            with torch.autocast("cuda", torch.bfloat16, self._on_gpu, cache_enabled=False):
+            with self._precision():
                 found = (
                     objective.critic_losses()
                     if critics_turn
@@ -91,10 +96,13 @@ class Run:
                 optimiser.param_groups[0]["lr"] = rate
                 optimiser.step()
             losses |= {name: loss.detach() for name, loss in found.items()}
+        stain = objective.generators["stain"]
+        if isinstance(stain, CompactGenerator):
+            stain.remove_grid()
         with torch.no_grad():
             torch._foreach_lerp_(
                 list(self.average.parameters()),
-                list(objective.generators["stain"].parameters()),
+                list(stain.parameters()),
                 max(0.003, 9 / (self.step + 9)),
             )
         return losses

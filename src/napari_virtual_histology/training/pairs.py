@@ -109,5 +109,5 @@ class PairPool(CropPool):
             rows.clamp(min=0).minimum(height - 1),
             cols.clamp(min=0).minimum(width - 1),
         )
-        crops = self._pixels[offset + near_rows * width + near_cols].permute(0, 3, 1, 2)
-        return crops.float(), ((rows == near_rows) & (cols == near_cols))[:, None]
+        crops = self._at(offset + near_rows * width + near_cols)
+        return crops, ((rows == near_rows) & (cols == near_cols))[:, None]

@@ -81,12 +81,10 @@ class SrcGan(Objective):
     def generator_losses(self, fraction: float) -> dict[str, Tensor]:
         settings, stain = self.settings, self.generators["stain"]
         paired = round(settings.batch * self.paired_share(fraction))
-        clean, target, real = self._draw(paired, self._schedule(fraction))
-        x = self._as_measured(clean)
-        fake = stain(x).float()
+        x, target, real = self._draw(paired, self._schedule(fraction))
+        x = self._as_measured(x)
+        fake = stain(x).contiguous().float()
         judged = {"he": (real, self._texture_of(fake) if settings.anchor else fake)}
-        # The critics come in as the pairs give way, once the stain is worth judging.
-        weight = settings.adversarial * (1 - self._schedule(fraction))
         losses: dict[str, Tensor] = {}
         if paired:
             losses |= self._pair_losses(fake[:paired], target)
@@ -100,11 +98,17 @@ class SrcGan(Objective):
             losses["cycle"] = settings.cycle * (
                 there_and_back + F.l1_loss(stain(fake_srs).float(), he)
             )
-        fooled = [least_squares(self.critics[side](made), 1) for side, (_, made) in judged.items()]
-        losses["adversarial"] = weight * torch.stack(fooled).sum()
-        self._judged = {side: (real, made.detach()) for side, (real, made) in judged.items()}
+        self._judged: dict[str, tuple[Tensor, Tensor]] = {}
+        if settings.adversarial:
+            # The critics come in as the pairs give way, once the stain is worth judging.
+            weight = settings.adversarial * (1 - self._schedule(fraction))
+            fooled = [
+                least_squares(self.critics[key](made), 1) for key, (_, made) in judged.items()
+            ]
+            losses["adversarial"] = weight * torch.stack(fooled).sum()
+            self._judged = {side: (real, made.detach()) for side, (real, made) in judged.items()}
         if settings.steadiness:
-            losses["steadiness"] = settings.steadiness * self._unsteadiness(clean, fake)
+            losses["steadiness"] = settings.steadiness * self._unsteadiness(x, fake)
         return losses
 
     def critic_losses(self) -> dict[str, Tensor]:
@@ -155,19 +159,20 @@ class SrcGan(Objective):
         return fake + 0.9 * (coarse.detach() - coarse)
 
     def _pair_losses(self, fake: Tensor, target: Tensor) -> dict[str, Tensor]:
-        """Colour at 2 µm and the nuclei are held to the target. Finer texture is the critic's."""
-        red = F.avg_pool2d(target[:, :1] - target[:, 2:], 9, 1, 4) > 0.4
+        """Colour at 2 µm and the nuclei are held to the target. Finer texture is a critic's."""
+        red = blur(target[:, :1] - target[:, 2:], 2.5) > 0.4
         error = (fake - target) * (1 + red)  # blood is rare, and purple blood is the worst mistake
-        colour = 4 * F.avg_pool2d(error, 4, 2).abs().mean() + 0.6 * error.abs().mean()
-        phases = F.pixel_unshuffle(fake, 8).mean((0, 2, 3)).view(3, -1)
+        # Haematoxylin, and two departures from its hue. In RGB, a doubtful nucleus would be grey.
+        r, g, b = error.split(1, dim=1)
+        error = torch.cat([1.5 * r, 1.5 * (g - 0.7 * r), 1.5 * (b - 0.45 * r)], 1)
+        fine = 0.6 if self.settings.adversarial else 2.5
         return {
-            "colour": colour,
+            "colour": 4 * F.avg_pool2d(error, 4, 2).abs().mean() + fine * error.abs().mean(),
             "nuclei": 10 * F.l1_loss(self._nuclei(fake), self._nuclei(target)),
-            "grid": 5 * phases.std(dim=1).mean(),
         }
 
-    def _unsteadiness(self, clean: Tensor, fake: Tensor) -> Tensor:
-        side, device = self.settings.crop, clean.device
+    def _unsteadiness(self, x: Tensor, fake: Tensor) -> Tensor:
+        side, device = self.settings.crop, x.device
         order = (torch.arange(side, device=device) - torch.randint(8, (2, 1), device=device)) % side
         rows, cols = torch.where(torch.rand(2, 1, device=device) < 0.5, order, side - 1 - order)
         transpose = torch.rand((), device=device) < 0.5
@@ -175,7 +180,7 @@ class SrcGan(Objective):
         def move(x: Tensor) -> Tensor:
             return torch.where(transpose, x.mT, x).index_select(2, rows).index_select(3, cols)
 
-        again = self.generators["stain"](self._as_measured(move(clean))).float()
+        again = self.generators["stain"](move(x)).contiguous().float()
         # The colours count a little too, so that texture follows the tissue and not the pixel grid.
         nuclei, colours = self._nuclei(again) - move(self._nuclei(fake)), again - move(fake)
         return (nuclei.abs() + 0.15 * colours.abs())[..., 12:-4, 12:-4].mean()
@@ -183,6 +188,5 @@ class SrcGan(Objective):
     def _nuclei(self, rgb: Tensor) -> Tensor:
         """How much darker in red each place is than its surroundings, where that is marked."""
         density, um = -torch.log(F.softplus(rgb[:, :1] + 1, 20) / 2 + 0.02), self.data.pixel_size
-        coarse = blur(F.avg_pool2d(density, 4), 1.5 / um)
-        response = blur(density, 1.25 / um) - F.interpolate(coarse, scale_factor=4, mode="bilinear")
+        response = blur(density, 1.25 / um) - blur(density, 6 / um)
         return 0.5 * torch.sigmoid((response - 0.17) / 0.05) + 0.5 * F.softplus(response, 20)

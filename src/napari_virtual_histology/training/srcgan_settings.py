@@ -43,7 +43,7 @@ class SrcGanSettings:
     #: The weights of the adversarial and cycle losses; those of the pairs are fixed.
     adversarial: float = 0.3
     cycle: float = 1.0
-    #: The weight on finding the same nuclei in a flipped, shifted and disturbed copy.
+    #: The weight on finding the same nuclei in a turned and shifted copy.
     steadiness: float = 0.0
     #: The critic of H&E is this many times as wide as the architecture's own.
     critic_scale: int = 1

@@ -15,13 +15,15 @@ _WHITE = GLASS[0] / 127.5 - 1
 
 
 def blur(x: Tensor, sigma: float) -> Tensor:
-    """A Gaussian filter, `sigma` in pixels."""
-    reach = min(round(2.5 * sigma), min(x.shape[2:]) - 1)
-    kernel = torch.exp(-0.5 * (torch.arange(-reach, reach + 1, device=x.device) / sigma) ** 2)
-    kernel = (kernel / kernel.sum()).expand(x.shape[1], 1, 1, -1)
-    with torch.autocast("cuda", enabled=False):
-        x = F.pad(x.float(), (reach,) * 4, mode="replicate")
-        return F.conv2d(F.conv2d(x, kernel, groups=x.shape[1]), kernel.mT, groups=x.shape[1])
+    """A Gaussian filter, `sigma` in pixels. On crops, two matrix products beat a convolution."""
+
+    def weights(length: int) -> Tensor:
+        place = torch.arange(length, device=x.device) / sigma
+        distance = (place[:, None] - place).abs()
+        return (-0.5 * distance**2).masked_fill(distance > 3, -torch.inf).softmax(1)
+
+    with torch.autocast(x.device.type, enabled=False):
+        return weights(x.shape[2]) @ x.float() @ weights(x.shape[3]).T
 
 
 def add_droplets_and_glass(x: Tensor, target: Tensor, pixel_size: float) -> tuple[Tensor, Tensor]:
@@ -51,7 +53,11 @@ def disturb(x: Tensor) -> Tensor:
     def vary(most: float, channels: int = 1) -> Tensor:
         return amount * _uniform(x, -most, most, channels)
 
-    lipid, protein = (x + 1).split(1, dim=1)
+    # A small field is scaled by its own tissue, whatever that happens to be.
+    tissue = _ramp(x.mean(1, keepdim=True), -0.7, -0.6)
+    level = 1 + (x * tissue).sum((2, 3), keepdim=True) / (tissue.sum((2, 3), keepdim=True) + 1)
+    alone = _uniform(x, -3, 1.5).clamp(0, 1)
+    lipid, protein = ((x + 1) / level.clamp(0.6, 2) ** alone).split(1, dim=1)
     leak, dark = vary(0.4), vary(0.15, 2)
     signal = torch.cat([lipid, (protein + leak * lipid) / (1 + leak)], 1)
     signal = signal + (dark * (1 - signal)) * _ramp(lipid + protein, 0, 0.5)

@@ -48,7 +48,7 @@ def src_gan(
     adversarial: Annotated[float, Option(help="The critics' weight.")] = Default.adversarial,
     cycle: Annotated[float, Option(help="The cycle loss's weight.")] = Default.cycle,
     steadiness: Annotated[
-        float, Option(help="The weight on finding the same nuclei in a disturbed copy.")
+        float, Option(help="The weight on finding the same nuclei in a turned copy.")
     ] = Default.steadiness,
     critic_scale: Annotated[int, Option(help="Widens the H&E critic.")] = Default.critic_scale,
     learning_rate: Annotated[float | None, Option(help="Default: by architecture.")] = None,
