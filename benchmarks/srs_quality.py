@@ -4,13 +4,13 @@ Scores are on images that training never saw. With ``--select`` they are on the 
 choosing between models, and the check images stay unseen. Realism needs ``transformers``.
 """
 
-import argparse
 import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
+from scores import grid_scores, print_scores
 from skimage.transform import resize
 from timing import real_data
 
@@ -21,14 +21,12 @@ from napari_virtual_histology.staining.tints import GLASS
 
 sys.path.append(str(Path(__file__).parents[1] / "recipes" / "srs_brain"))
 import sources
-from simulate import paste_nuclei, radius_map
+from edits import paste_nuclei, radius_map, transplant
 
 UM = sources.BRAIN_PIXEL
 
 
 class Bench:
-    """Each method that starts with ``score`` yields (what, figure)."""
-
     def __init__(self, model, select):
         self.data, self.model, self.select = real_data(), model, select
         planes = list(sources.brain_planes(self.data, "stack" if select else "check"))
@@ -47,14 +45,17 @@ class Bench:
         yield "nucleus F1 against the published stain", np.mean([nucleus_f1(*p, UM) for p in pairs])
 
     def score_realism(self):
-        from srs_quality_realism import kernel_distance_to
+        from realism import kernel_distance_to, patches
 
         real = sources.paraffin_tiles(
             self.data, sources.TRAINING_SLIDES if self.select else sources.CHECK_SLIDES
         )
-        distance = kernel_distance_to([(tile.data, tile.pixel_size[0]) for tile in real])
-        yield "kernel distance to real H&E", distance([(rgb, UM) for rgb in self.stains])
-        yield "the same for the published stain", distance([(rgb, UM) for rgb in self.published])
+        distance = kernel_distance_to(patches([(t.data, t.pixel_size[0]) for t in real], 112))
+        for what, stains in {
+            "kernel distance to real H&E": self.stains,
+            "the same for the published stain": self.published,
+        }.items():
+            yield what, distance(patches([(rgb, UM) for rgb in stains], 150))
 
     def score_droplets(self):
         holes, nuclei = [], []
@@ -81,12 +82,12 @@ class Bench:
             places, edited = self._free_places(before, 25, 11)[: len(lone)], plane.copy()
             lone = self.rng.permutation(lone)[: len(places)]
             for nucleus, place in zip(lone, places, strict=True):
-                _transplant(plane, nucleus, edited, place)
-                _transplant(plane, place, edited, nucleus)
+                transplant(plane, nucleus, edited, place)
+                transplant(plane, place, edited, nucleus)
             after = self.stain(edited)
             appear += _has_nucleus(after, places)
             vanish += [not there for there in _has_nucleus(after, lone)]
-            _transplant(plane, lone[0], edited := plane.copy(), places[0])
+            transplant(plane, lone[0], edited := plane.copy(), places[0])
             change = np.abs(self.stain(edited).astype(int) - before)
             far.append(change[~_disc(plane, places[0], 50 / UM)].max())
         yield f"pasted nuclei that appear (of {len(appear)})", np.mean(appear)
@@ -140,12 +141,7 @@ class Bench:
 
     def score_grid(self):
         grey = np.mean([self.stain(resize(p, (2, 720, 720)), 0.5) for p in self.planes], (0, 3))
-        phases = grey.reshape(90, 8, 90, 8).mean((0, 2))
-        yield "pattern that repeats every 8 px, in grey levels RMS", phases.std()
-        yield (
-            "the same for a period of 9 px, as chance",
-            grey.reshape(80, 9, 80, 9).mean((0, 2)).std(),
-        )
+        yield from grid_scores(grey)
 
     def score_fresh(self):
         scores, found = [], []
@@ -213,33 +209,9 @@ def _has_nucleus(rgb, places, um=UM):
     return [bool((np.hypot(*(nuclei - place).T) * um < 3).any()) for place in places]
 
 
-def _transplant(source, origin, target, place, reach=22):
-    """Copy a disc of about 6 µm radius, brought to the brightness of its new surroundings."""
-    patch, old = (
-        a[:, y - reach : y + reach, x - reach : x + reach]
-        for a, (y, x) in ((source, origin), (target, place))
-    )
-    radius = radius_map(patch.shape[1:], reach, reach, reach, reach, 0)
-    rim = radius > 0.8
-    patch = (
-        patch + (np.median(old[:, rim], axis=1) - np.median(patch[:, rim], axis=1))[:, None, None]
-    )
-    old += np.clip((1 - radius) / 0.3, 0, 1) * (patch.clip(0) - old)
-
-
 def _is_pink_or_red(rgb):
     return (rgb[..., 0] > 170) & (rgb[..., 0] > rgb[..., 2])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", default="srs-brain")
-    parser.add_argument("--select", action="store_true")
-    parser.add_argument("--only", nargs="+", help="such as: agreement fresh")
-    arguments = parser.parse_args()
-    bench = Bench(arguments.model, arguments.select)
-    every = [name.removeprefix("score_") for name in vars(Bench) if name.startswith("score_")]
-    print("| Measure | Figure |\n|---|---|")
-    for name in arguments.only or every:
-        for what, figure in getattr(bench, f"score_{name}")():
-            print(f"| {what} | {figure:.3g} |", flush=True)
+    print_scores(Bench, "srs-brain", __doc__)

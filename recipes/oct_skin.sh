@@ -9,5 +9,5 @@ trap 'rm -r "$work"' EXIT
 
 python "$here/oct_skin_pairs.py" "$micrograph" "$work/pairs"
 python -m napari_virtual_histology train pix2pix "$work/pairs" --pixel-size 2 -o "$model" \
-    --batch 4 --crop 80 --adversarial 0 --learning-rate 6e-4 --minutes 15 "$@"
-python "$here/oct_skin_card.py" "$model"
+    --batch 8 --crop 96 --adversarial 0.4 --learning-rate 7e-4 --steps 20000 "$@"
+python "$here/oct_skin_card.py" "$micrograph" "$model"
