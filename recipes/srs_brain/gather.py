@@ -16,8 +16,8 @@ PUBLISHED_GLASS = (232, 228, 230)
 BLOOD = (216, 66, 116)
 
 
-def resampled(rgb, pixel_size):
-    size = [round(length * pixel_size / PIXEL_SIZE) for length in rgb.shape[1::-1]]
+def resampled(rgb, pixel_size, to=PIXEL_SIZE):
+    size = [round(length * pixel_size / to) for length in rgb.shape[1::-1]]
     return np.asarray(PIL.Image.fromarray(rgb[..., :3]).resize(size, PIL.Image.Resampling.LANCZOS))
 
 
@@ -43,15 +43,16 @@ def save(rgb, path):
 def main(data, work):
     stains = {}
     for plane, published in list(sources.brain_planes(data))[: -sources.SELECTION_PLANES]:
-        if published is None:
-            continue
         colours = np.stack([0 * plane.data[0], *plane.data], axis=-1)
         save(resampled(colours, sources.BRAIN_PIXEL), work / "brain" / f"{plane.name}.png")
+        if published is None:
+            continue
         stain = resampled(published.data, sources.BRAIN_PIXEL) * np.divide(GLASS, PUBLISHED_GLASS)
         stains[plane.name] = stain.round().clip(0, 255).astype(np.uint8)
     palette = Palette.of(np.stack(list(stains.values())))
     for name, stain in stains.items():
-        save(with_red_blood(in_standard_colours(stain, palette)), work / "targets" / f"{name}.png")
+        target = with_red_blood(in_standard_colours(stain, palette))
+        save(target, work / "published" / f"{name}.png")
     for tile in sources.training_he(data):
         rgb = resampled(tile.data, tile.pixel_size[0])
         save(in_standard_colours(rgb), work / "he" / f"{tile.name}.png")

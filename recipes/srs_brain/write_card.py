@@ -11,11 +11,12 @@ sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 from srs_quality import Bench
 
 STORY = (
-    "Brain: 14 planes of one specimen, a cleared human brain block, paired with their published "
-    "virtual stains (Liu et al., Science Advances 2024). Agreement with those is not ground truth. "
-    "Fresh tissue: 3 gastric fields from the same laboratory, with model-labelled and pasted "
-    "nuclei and painted targets. Neither set of images has a stated licence. Also simulated "
-    "tissue, and for texture real paraffin H&E of glioma (TCGA, through SBU-BMI). "
+    "Brain: 28 planes of one specimen, a cleared human brain block (Liu et al., Science Advances "
+    "2024), with the averaged stains of a teacher network. The teacher learned by SRC-GAN from the "
+    "published virtual stains of 14 of them, and from real paraffin H&E of glioma (TCGA, through "
+    "SBU-BMI). Agreement with the published stains is not ground truth. Fresh tissue: 3 gastric "
+    "fields from the same laboratory, with model-labelled and pasted nuclei and painted targets. "
+    "Neither set of SRS images has a stated licence. Also simulated tissue."
 )
 CAVEAT = "Learned from one brain specimen and three gastric fields. For research, not diagnosis."
 
@@ -26,7 +27,7 @@ if __name__ == "__main__":
     card = replace(
         model.card,
         name="srs-brain",
-        training_data=STORY + model.card.training_data,
+        training_data=STORY,
         caveat=CAVEAT,
         quality={what: round(float(figure), 3) for what, figure in scores},
     )
