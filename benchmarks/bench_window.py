@@ -86,6 +86,7 @@ def measure(opened=None):
     from napari_virtual_histology.plugin.layers import show
 
     show(viewer, srs_phantom(2048, seed=91).image)
+    spin()  # napari draws it
     widget = dock("Stain")
     spin()
     click(widget, "Stain")
