@@ -16,12 +16,10 @@ SIDE, STEP, STAGE_ERROR = 320, 280, 6  # pixels
 def write_tiles(folder: Path) -> None:
     shape = [(count - 1) * STEP + SIDE + STAGE_ERROR for count in (GRID.rows, GRID.columns)]
     image, random = srs_phantom(shape, seed=3).image, np.random.default_rng(0)
-    for number in range(GRID.rows * GRID.columns):
-        row, column = divmod(number, GRID.columns)
-        column = GRID.columns - 1 - column if row % 2 else column
-        y, x = np.multiply((row, column), STEP) + random.integers(STAGE_ERROR, size=2)
+    for number, cell in enumerate(GRID.cells(), 1):
+        y, x = np.multiply(cell, STEP) + random.integers(STAGE_ERROR, size=2)
         tile = image.replace(data=image.data[:, y : y + SIDE, x : x + SIDE])
-        write(tile, folder / f"tile {number + 1}.ome.tif")
+        write(tile, folder / f"tile {number}.ome.tif")
 
 
 def sample_folder() -> Path:
