@@ -256,10 +256,11 @@ def _match_patches(
         return np.empty(0), np.empty(0)
     step = max(_PATCH // 2, round(math.sqrt(fixed.size / 150)))
     patches = windows(moved, (_PATCH, _PATCH))[::step, ::step]
-    areas = windows(np.pad(fixed, reach), (size, size))[::step, ::step]
+    padded = np.pad(fixed, reach)
+    areas = windows(padded, (size, size))[::step, ::step]
     power = [
         windows(abs(field), (side, side))[::step, ::step].mean(axis=(2, 3))
-        for field, side in ((moved, _PATCH), (np.pad(fixed, reach), size))
+        for field, side in ((moved, _PATCH), (padded, size))
     ]
     rows, columns = np.nonzero(
         (power[0] > 0.15 * power[0].max()) & (power[1] > 0.15 * power[1].max())

@@ -84,7 +84,7 @@ class SrcGan(Objective):
         x, target, real = self._draw(paired, self._schedule(fraction))
         x = self._as_measured(x)
         fake = stain(x).contiguous().float()
-        judged = {"he": (real, self._texture_of(fake) if settings.anchor else fake)}
+        judged: dict[str, tuple[Tensor, Tensor]] = {}
         losses: dict[str, Tensor] = {}
         if paired:
             losses |= self._pair_losses(fake[:paired], target)
@@ -102,6 +102,7 @@ class SrcGan(Objective):
         if settings.adversarial:
             # The critics come in as the pairs give way, once the stain is worth judging.
             weight = settings.adversarial * (1 - self._schedule(fraction))
+            judged = {"he": (real, self._texture_of(fake) if settings.anchor else fake), **judged}
             fooled = [
                 least_squares(self.critics[key](made), 1) for key, (_, made) in judged.items()
             ]
