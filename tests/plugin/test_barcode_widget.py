@@ -106,6 +106,8 @@ def test_redrawing_the_surface_moves_the_plane_in_depth(user, aligned):
     widget, work = aligned
     before = work.editor.section
     user.click(widget, "Surface")
+    # In a narrow canvas, a stroke 20 pixels under the surface would take hold of one of its points.
+    user.viewer.scene.camera.zoom *= work.canvas.grab / 15
     lower = np.array(before.surface)[:: len(before.surface) // 12] + np.multiply(before.down, 20)
     user.drag(*world(lower))
     rise = before.plane.locate(before.pivot)[2] - saved(work).plane.locate(before.pivot)[2]
